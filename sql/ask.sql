@@ -3,87 +3,113 @@
 
 -- Tells the planner the rows of lrbn_sample, and turns a call with a whole row as evidence into
 -- one of the function's _lrbn_*_of twin, which takes the columns. That saves forming the row.
-CREATE FUNCTION _lrbn_support(internal) RETURNS internal
+CREATE FUNCTION @extschema@._lrbn_support(internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'lrbn_support' LANGUAGE c STRICT;
 
-CREATE FUNCTION lrbn_prob(model text, event jsonb, given anycompatible DEFAULT '{}'::jsonb)
-RETURNS float8
-AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10 SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_prob IS 'the probability of an event, given JSON or a row as evidence';
+CREATE FUNCTION @extschema@.lrbn_prob(
+    model text, event jsonb, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_prob(text, jsonb, anycompatible) IS
+    'the probability of an event, given JSON or a row as evidence';
 
-CREATE FUNCTION _lrbn_prob_of(text, jsonb, names text[], VARIADIC "any") RETURNS float8
+CREATE FUNCTION @extschema@._lrbn_prob_of(text, jsonb, names text[], VARIADIC "any") RETURNS float8
 AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10;
 
-CREATE FUNCTION lrbn_predict(model text, variable text, given anycompatible DEFAULT '{}'::jsonb)
-RETURNS text
-AS 'MODULE_PATHNAME', 'lrbn_predict' LANGUAGE c STABLE PARALLEL SAFE COST 10 SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_predict IS 'the most probable state of a variable';
+CREATE FUNCTION @extschema@.lrbn_predict(
+    model text, variable text, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_predict' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_predict(text, text, anycompatible) IS
+    'the most probable state of a variable';
 
-CREATE FUNCTION _lrbn_predict_of(text, text, names text[], VARIADIC "any") RETURNS text
+CREATE FUNCTION @extschema@._lrbn_predict_of(text, text, names text[], VARIADIC "any") RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_predict' LANGUAGE c STABLE PARALLEL SAFE COST 10;
 
-CREATE FUNCTION lrbn_expect(model text, variable text, given anycompatible DEFAULT '{}'::jsonb)
-RETURNS float8
-AS 'MODULE_PATHNAME', 'lrbn_expect' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_expect IS 'the mean of a numeric variable';
+CREATE FUNCTION @extschema@.lrbn_expect(
+    model text, variable text, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_expect' LANGUAGE c STABLE PARALLEL SAFE COST 20
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_expect(text, text, anycompatible) IS
+    'the mean of a numeric variable';
 
-CREATE FUNCTION _lrbn_expect_of(text, text, names text[], VARIADIC "any") RETURNS float8
+CREATE FUNCTION @extschema@._lrbn_expect_of(text, text, names text[], VARIADIC "any") RETURNS float8
 AS 'MODULE_PATHNAME', 'lrbn_expect' LANGUAGE c STABLE PARALLEL SAFE COST 20;
 
-CREATE FUNCTION lrbn_map(model text, variables text[], given anycompatible DEFAULT '{}'::jsonb)
-RETURNS jsonb
-AS 'MODULE_PATHNAME', 'lrbn_map' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_map IS 'the most probable combination of variables, the rest summed out';
+CREATE FUNCTION @extschema@.lrbn_map(
+    model text, variables text[], given anycompatible DEFAULT '{}'::jsonb
+) RETURNS jsonb
+AS 'MODULE_PATHNAME', 'lrbn_map' LANGUAGE c STABLE PARALLEL SAFE COST 40
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_map(text, text[], anycompatible) IS
+    'the most probable combination of variables, the rest summed out';
 
-CREATE FUNCTION _lrbn_map_of(text, text[], names text[], VARIADIC "any") RETURNS jsonb
+CREATE FUNCTION @extschema@._lrbn_map_of(text, text[], names text[], VARIADIC "any") RETURNS jsonb
 AS 'MODULE_PATHNAME', 'lrbn_map' LANGUAGE c STABLE PARALLEL SAFE COST 40;
 
-CREATE FUNCTION lrbn_impute(model text, variables text[], given anycompatible DEFAULT '{}'::jsonb)
-RETURNS jsonb
-AS 'MODULE_PATHNAME', 'lrbn_impute' LANGUAGE c PARALLEL RESTRICTED COST 40 SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_impute IS 'one joint random draw of variables; follows setseed()';
+CREATE FUNCTION @extschema@.lrbn_impute(
+    model text, variables text[], given anycompatible DEFAULT '{}'::jsonb
+) RETURNS jsonb
+AS 'MODULE_PATHNAME', 'lrbn_impute' LANGUAGE c PARALLEL RESTRICTED COST 40
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_impute(text, text[], anycompatible) IS
+    'one joint random draw of variables; follows setseed()';
 
-CREATE FUNCTION _lrbn_impute_of(text, text[], names text[], VARIADIC "any") RETURNS jsonb
+CREATE FUNCTION @extschema@._lrbn_impute_of(text, text[], names text[], VARIADIC "any")
+RETURNS jsonb
 AS 'MODULE_PATHNAME', 'lrbn_impute' LANGUAGE c PARALLEL RESTRICTED COST 40;
 
-CREATE FUNCTION lrbn_sample(model text, n bigint, given anycompatible DEFAULT '{}'::jsonb)
-RETURNS SETOF record
-AS 'MODULE_PATHNAME', 'lrbn_sample' LANGUAGE c PARALLEL RESTRICTED SUPPORT _lrbn_support;
-COMMENT ON FUNCTION lrbn_sample IS
+CREATE FUNCTION @extschema@.lrbn_sample(
+    model text, n bigint, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'lrbn_sample' LANGUAGE c PARALLEL RESTRICTED
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_sample(text, bigint, anycompatible) IS
     'n synthetic rows, whose columns are named by AS t(age int, ...); follows setseed()';
 
-CREATE FUNCTION lrbn_dist(model text, variable text, given anycompatible DEFAULT '{}'::jsonb)
-RETURNS TABLE (state text, probability float8)
+CREATE FUNCTION @extschema@.lrbn_dist(
+    model text, variable text, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS TABLE (state text, probability float8)
 AS 'MODULE_PATHNAME', 'lrbn_dist' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 6;
-COMMENT ON FUNCTION lrbn_dist IS 'the distribution of a variable';
+COMMENT ON FUNCTION @extschema@.lrbn_dist(text, text, anycompatible) IS
+    'the distribution of a variable';
 
-CREATE FUNCTION lrbn_joint(model text, variables text[], given anycompatible DEFAULT '{}'::jsonb)
-RETURNS TABLE (states jsonb, probability float8)
+CREATE FUNCTION @extschema@.lrbn_joint(
+    model text, variables text[], given anycompatible DEFAULT '{}'::jsonb
+) RETURNS TABLE (states jsonb, probability float8)
 AS 'MODULE_PATHNAME', 'lrbn_joint' LANGUAGE c STABLE PARALLEL SAFE COST 1000 ROWS 40;
-COMMENT ON FUNCTION lrbn_joint IS 'the joint distribution of variables';
+COMMENT ON FUNCTION @extschema@.lrbn_joint(text, text[], anycompatible) IS
+    'the joint distribution of variables';
 
-CREATE FUNCTION lrbn_estimate(
+CREATE FUNCTION @extschema@.lrbn_estimate(
     model text, event jsonb, given anycompatible DEFAULT '{}'::jsonb, level float8 DEFAULT 0.95,
     OUT probability float8, OUT ci_low float8, OUT ci_high float8,
     OUT lower_bound float8, OUT upper_bound float8, OUT basis text
 ) AS 'MODULE_PATHNAME', 'lrbn_estimate' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
-COMMENT ON FUNCTION lrbn_estimate IS
+COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, jsonb, anycompatible, float8) IS
     'a probability with its sampling interval, the bounds that the relations allow, and its basis';
 
-CREATE FUNCTION lrbn_cpt(model text, variable text)
+CREATE FUNCTION @extschema@.lrbn_cpt(model text, variable text)
 RETURNS TABLE (parents jsonb, state text, probability float8, count float8)
 AS 'MODULE_PATHNAME', 'lrbn_cpt' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000 ROWS 100;
-COMMENT ON FUNCTION lrbn_cpt IS 'the conditional probability table of a variable';
+COMMENT ON FUNCTION @extschema@.lrbn_cpt(text, text) IS
+    'the conditional probability table of a variable';
 
-CREATE FUNCTION lrbn_check(model text)
+CREATE FUNCTION @extschema@.lrbn_check(model text)
 RETURNS TABLE (severity text, subject text, finding text, hint text)
 AS 'MODULE_PATHNAME', 'lrbn_check' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 100 ROWS 10;
-COMMENT ON FUNCTION lrbn_check IS 'what learning found out about links, columns and thin tables';
+COMMENT ON FUNCTION @extschema@.lrbn_check(text) IS
+    'what learning found out about links, columns and thin tables';
 
-CREATE FUNCTION lrbn_export(model text, format text DEFAULT 'bif') RETURNS text
+CREATE FUNCTION @extschema@.lrbn_export(model text, format text DEFAULT 'bif') RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_export' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000;
-COMMENT ON FUNCTION lrbn_export IS 'a model as bif, xmlbif, dot or svg';
+COMMENT ON FUNCTION @extschema@.lrbn_export(text, text) IS
+    'a model as bif, xmlbif, dot or svg';
 
-CREATE FUNCTION lrbn_report(model text) RETURNS text
+CREATE FUNCTION @extschema@.lrbn_report(model text) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_report' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000;
-COMMENT ON FUNCTION lrbn_report IS 'one self-contained HTML page about a model';
+COMMENT ON FUNCTION @extschema@.lrbn_report(text) IS
+    'one self-contained HTML page about a model';

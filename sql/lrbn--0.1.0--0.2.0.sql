@@ -1,0 +1,174 @@
+-- Turns the objects of 0.1.0 into those of 0.2.0. The install script explains each of them.
+-- Public objects are replaced in place, so that users' views and grants stand.
+
+\echo Use "ALTER EXTENSION lrbn UPDATE" to load this file. \quit
+
+-- The script runs as a superuser, in a schema where a plain user may have put anything. So only
+-- pg_catalog is searched, and lrbn's own objects are named with their schema. That name stays out
+-- of quotes and function bodies: it can hold any character, and it can change.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Roles in binary COPY and binary replication.
+
+CREATE FUNCTION @extschema@._lrbn_role_recv(internal) RETURNS @extschema@._lrbn_role
+AS 'MODULE_PATHNAME', 'lrbn_role_recv' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION @extschema@._lrbn_role_send(@extschema@._lrbn_role) RETURNS bytea
+AS 'MODULE_PATHNAME', 'lrbn_role_send' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
+ALTER TYPE @extschema@._lrbn_role
+SET (RECEIVE = @extschema@._lrbn_role_recv, SEND = @extschema@._lrbn_role_send);
+
+-- The library manages models. The bodies of 0.1.0 held the name of the schema.
+
+CREATE OR REPLACE FUNCTION @extschema@.lrbn_grant(model text, role text) RETURNS void
+AS 'MODULE_PATHNAME', 'lrbn_grant' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION @extschema@.lrbn_revoke(model text, role text) RETURNS void
+AS 'MODULE_PATHNAME', 'lrbn_revoke' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION @extschema@.lrbn_reassign(model text, role text) RETURNS void
+AS 'MODULE_PATHNAME', 'lrbn_reassign' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION @extschema@.lrbn_drop(model text, if_exists boolean DEFAULT false)
+RETURNS void
+AS 'MODULE_PATHNAME', 'lrbn_drop' LANGUAGE c;
+
+DROP FUNCTION
+    @extschema@._lrbn_set_reader(text, text, boolean),
+    @extschema@._lrbn_find_role(text),
+    @extschema@._lrbn_store(text, boolean, text[], jsonb, bigint, bytea),
+    @extschema@._lrbn_refuse(text),
+    @extschema@._lrbn_raise_missing(text);
+
+-- 0.1.0 looked names up in its own schema too, so every default, view and rule is bound again.
+-- The expression of digest cannot be replaced, and matches pg_catalog's function exactly.
+
+ALTER TABLE @extschema@._lrbn_catalog
+    ALTER owner SET DEFAULT CURRENT_USER::text::@extschema@._lrbn_role,
+    ALTER readers SET DEFAULT '{}',
+    ALTER public SET DEFAULT false,
+    ALTER relations SET DEFAULT '{}',
+    ALTER options SET DEFAULT '{}',
+    ALTER learned_at SET DEFAULT clock_timestamp();
+
+CREATE OR REPLACE VIEW @extschema@._lrbn_readable WITH (security_barrier) AS
+SELECT * FROM (SELECT * FROM @extschema@._lrbn_catalog) AS m
+WHERE public
+   OR pg_has_role(owner::oid, 'USAGE')
+   OR EXISTS (SELECT FROM unnest(readers) AS reader WHERE pg_has_role(reader::oid, 'USAGE'));
+
+CREATE OR REPLACE VIEW @extschema@._lrbn_owned WITH (security_barrier) AS
+SELECT * FROM @extschema@._lrbn_catalog WHERE pg_has_role(owner::oid, 'USAGE')
+WITH CHECK OPTION;
+
+CREATE OR REPLACE VIEW @extschema@._lrbn_new WITH (security_barrier) AS
+SELECT model, relations, options, rows, body FROM @extschema@._lrbn_catalog;
+
+CREATE OR REPLACE VIEW @extschema@._lrbn_dropping WITH (security_barrier) AS
+SELECT model FROM @extschema@._lrbn_owned;
+CREATE OR REPLACE RULE _lrbn_drop AS ON UPDATE TO @extschema@._lrbn_dropping
+DO INSTEAD DELETE FROM @extschema@._lrbn_catalog WHERE model = OLD.model;
+
+CREATE OR REPLACE VIEW @extschema@.lrbn_models AS
+SELECT m.model, r.rolname AS owner, m.relations, m.options, m.rows, m.learned_at,
+       octet_length(m.body)::bigint AS size
+FROM @extschema@._lrbn_readable AS m LEFT JOIN pg_roles AS r ON r.oid = m.owner::oid;
+
+CREATE OR REPLACE VIEW @extschema@.lrbn_variables AS
+SELECT m.model, v.* FROM @extschema@._lrbn_readable AS m, @extschema@._lrbn_variables(m.model) AS v;
+
+CREATE OR REPLACE VIEW @extschema@.lrbn_edges AS
+SELECT m.model, e.* FROM @extschema@._lrbn_readable AS m, @extschema@._lrbn_edges(m.model) AS e;
+
+-- The views that show models lose other roles' triggers, and every privilege but SELECT.
+DO $$
+DECLARE
+    shown record;
+    item record;
+BEGIN
+    FOR shown IN
+        SELECT c.oid, c.relowner, c.relacl, i.initprivs
+        FROM pg_extension AS e
+        JOIN pg_class AS c ON c.relnamespace = e.extnamespace
+        LEFT JOIN pg_init_privs AS i ON (i.classoid, i.objoid, i.objsubid) = (c.tableoid, c.oid, 0)
+        WHERE e.extname = 'lrbn'
+          AND c.relname IN ('_lrbn_readable', 'lrbn_models', 'lrbn_variables', 'lrbn_edges')
+    LOOP
+        FOR item IN SELECT tgname FROM pg_trigger WHERE tgrelid = shown.oid LOOP
+            RAISE WARNING 'dropping trigger "%" on view %', item.tgname, shown.oid::regclass;
+            EXECUTE format('DROP TRIGGER %I ON %s', item.tgname, shown.oid::regclass);
+        END LOOP;
+
+        -- A SELECT that default privileges gave goes too, unless its role would then be shut out.
+        FOR item IN
+            SELECT DISTINCT a.privilege_type,
+                   CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS grantee
+            FROM (SELECT shown.relacl
+                  UNION ALL
+                  SELECT attacl FROM pg_attribute WHERE attrelid = shown.oid) AS lists(acl),
+                 aclexplode(lists.acl) AS a
+            WHERE a.grantee <> shown.relowner
+              AND (a.privilege_type <> 'SELECT'
+                   OR a.grantee IN (SELECT grantee FROM aclexplode(shown.initprivs)
+                                    WHERE grantee <> 0 AND privilege_type = 'SELECT')
+                      AND has_table_privilege('public', shown.oid, 'SELECT'))
+        LOOP
+            EXECUTE format('REVOKE %s ON %s FROM %s CASCADE',
+                           item.privilege_type, shown.oid::regclass, item.grantee);
+        END LOOP;
+
+        -- A REVOKE in this script records all that is left as the extension's own privileges, which
+        -- pg_dump omits. Recording those of a fresh install keeps users' grants in their dumps.
+        DELETE FROM pg_init_privs
+        WHERE (classoid, objoid) = ('pg_class'::regclass::oid, shown.oid) AND objsubid <> 0;
+        UPDATE pg_init_privs
+        SET initprivs =
+            acldefault('r', shown.relowner) || makeaclitem(0, shown.relowner, 'SELECT', false)
+        WHERE (classoid, objoid) = ('pg_class'::regclass::oid, shown.oid);
+        -- From PostgreSQL 17, a role that was named in that record cannot be dropped.
+        DELETE FROM pg_shdepend
+        WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+          AND (classid, objid, deptype) = ('pg_class'::regclass::oid, shown.oid, 'i')
+          AND refobjid <> shown.relowner;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION @extschema@._lrbn_refuse_write() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE insufficient_privilege USING
+        MESSAGE = format('view "%s" is read-only', TG_TABLE_NAME),
+        HINT = 'Change a model with lrbn_learn, lrbn_reassign or lrbn_drop.';
+END $$;
+
+CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
+ON @extschema@._lrbn_readable FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
+
+CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
+ON @extschema@.lrbn_models FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
+
+CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
+ON @extschema@.lrbn_variables FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
+
+CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
+ON @extschema@.lrbn_edges FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
+
+-- A change of owner needs the right to become the new owner.
+
+CREATE FUNCTION @extschema@._lrbn_check_new_owner() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    needed text :=
+        CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END;
+BEGIN
+    IF pg_has_role(NEW.owner::oid, needed) IS NOT TRUE THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('must be able to SET ROLE "%s"', NEW.owner);
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER _lrbn_check_new_owner BEFORE UPDATE ON @extschema@._lrbn_catalog
+FOR EACH ROW WHEN (NEW.owner::oid <> OLD.owner::oid)
+EXECUTE FUNCTION @extschema@._lrbn_check_new_owner();
