@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import psycopg
@@ -10,14 +11,20 @@ import pytest
 from psycopg.rows import namedtuple_row
 from psycopg.types.json import Jsonb
 
+from tests.conftest import Database
+
 INVALID = "22023"
 MALFORMED = "22P02"
+STALE_SNAPSHOT = "40001"
 DENIED = "42501"
 NO_VARIABLE = "42703"
 NO_MODEL = "42704"
+NO_ROLE = "42704"
 NAME_TAKEN = "42710"
 NO_RELATION = "42P01"
+OUT_OF_MEMORY = "53200"
 TOO_LARGE = "54000"
+WRONG_STATE = "55000"
 CANCELLED = "57014"
 UNSUPPORTED = "0A000"
 CORRUPT = "XX001"
@@ -169,7 +176,7 @@ def _full_text(diagnostic):
 def fails(sqlstate, *names):
     """Expect an error of this SQLSTATE (or one of a tuple) that mentions every name."""
     with pytest.raises(psycopg.Error) as caught:
-        yield
+        yield caught
     text = _full_text(caught.value.diag)
     allowed = (sqlstate,) if isinstance(sqlstate, str) else sqlstate
     assert caught.value.sqlstate in allowed, text
@@ -220,6 +227,47 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "the awaited state never came"
         time.sleep(0.02)
     return result
+
+
+def across_commit(writer, db, action):
+    """Start `action(db)`, commit `writer` once the action waits for it, and give the result."""
+    waiting = "SELECT FROM pg_locks WHERE pid = %s AND NOT granted"
+    pid = db.conn.info.backend_pid
+    with ThreadPoolExecutor() as pool:
+        pending = pool.submit(action, db)
+        try:
+            wait_until(lambda: pending.done() or writer.rows(waiting, [pid]))
+        finally:
+            writer.run("COMMIT")
+        return pending.result(PATIENCE)
+
+
+def own_server(db, name="here", lists_lrbn=True):
+    """Make a postgres_fdw server that leads back to this very database."""
+    info = db.conn.info
+    extensions = ", extensions 'lrbn'" if lists_lrbn else ""
+    db.run("CREATE EXTENSION IF NOT EXISTS postgres_fdw")
+    db.run(
+        f"""CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw
+            OPTIONS (host '{info.host}', port '{info.port}', dbname '{db.name}',
+                     fetch_size '10000' {extensions})"""
+    )
+    db.run(f"CREATE USER MAPPING FOR CURRENT_USER SERVER {name} OPTIONS (user '{info.user}')")
+
+
+@contextmanager
+def encoded_database(cluster, encoding):
+    """A new database of this encoding that has the extension. The client speaks UTF-8."""
+    name = encoding.lower()
+    with cluster.connect() as admin:
+        admin.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+        try:
+            with closing(Database(cluster, name)) as db:
+                db.run("SET client_encoding = 'UTF8'")
+                db.run("CREATE EXTENSION lrbn")
+                yield db
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def new_role(db, label):

@@ -190,3 +190,20 @@ def test_a_dropped_column_is_ignored(db):
     db.run("ALTER TABLE t DROP gone")
     learn(db, "t", smoothing=0)
     assert variables(db) == {"a": ["0", "1"], "b": ["5", "6"]}
+
+
+@pytest.mark.parametrize(
+    "day", ["0001-01-01", "0099-12-31", "0999-06-15", "1582-10-10", "9999-12-31"]
+)
+def test_dates_of_any_year_from_1_to_9999(db, day):
+    table(db, "t", "day date, k int", repeated({(day, 0): 150, ("2020-02-29", 1): 450}))
+    learn(db, "t", smoothing=0)
+    assert variables(db)["day"] == sorted([day, "2020-02-29"])
+    assert prob(db, {"day": day}) == approx(0.25)
+    assert prob(db, {"day": {"<=": day}}) == approx(share(db, "t", f"day <= '{day}'"))
+    for given in ("t", "to_jsonb(t) - 'k'"):
+        assert db.one(
+            f"SELECT every(lrbn_predict('m', 'k', {given}) IS NOT DISTINCT FROM k::text) FROM t"
+        )
+    drawn = """SELECT day::text FROM lrbn_sample('m', 1, '{"k": 0}') AS s(day date)"""
+    assert db.one(drawn) == day

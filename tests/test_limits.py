@@ -18,6 +18,7 @@ from tests.support import (
     CANCELLED,
     PATIENCE,
     TOO_LARGE,
+    estimate,
     fails,
     learn,
     models,
@@ -66,6 +67,20 @@ def test_query_memory_decides_what_can_be_asked(db):
         db.run("SELECT count(*) FROM lrbn_joint('m', %s)", [list(corners)])
     db.run("RESET lrbn.query_memory")
     assert 0 < prob(db, {"g0_0": "on"}, {"g9_9": "on"}) < 1
+
+
+def test_query_memory_also_bounds_an_estimate(db):
+    # Each of the three tables after the first has 250,000 cells, which take more than 1MB.
+    columns = ", ".join(f"'s' || i % 500 AS {name}" for name in "abcd")
+    db.run(f"CREATE TABLE t AS SELECT {columns} FROM generate_series(1, 10000) i")
+    learn(db, "t", smoothing=0, required_edges=[["a", "b"], ["b", "c"], ["c", "d"]])
+    event, given = {"d": "s1"}, {"a": ["s1", "s2"]}
+    db.run("SET lrbn.query_memory = '1MB'")
+    assert prob(db, event, given) == approx(0.5)
+    with fails(TOO_LARGE, "lrbn.query_memory"):
+        estimate(db, event, given)
+    db.run("RESET lrbn.query_memory")
+    assert estimate(db, event, given).probability == approx(0.5)
 
 
 def test_answers_do_not_depend_on_what_the_cache_holds(db):

@@ -172,6 +172,32 @@ def test_required_and_forbidden_edges(linked, search):
     assert not edges(linked) & {("copy", "s"), ("s", "copy")}
 
 
+@pytest.mark.parametrize("search", ["order", "hill_climb"])
+def test_edges_may_name_a_column_with_its_relation(linked, search):
+    required = [["east.kind", "east.u"], ["west.copy", "s"]]
+    learn(linked, "east", "west", search=search, required_edges=required)
+    assert {("kind", "u"), ("copy", "s")} <= edges(linked)
+    forbidden = [["west.copy", "west.s"], ["s", "west.copy"]]
+    learn(linked, "east", "west", search=search, forbidden_edges=forbidden)
+    assert not edges(linked) & {("copy", "s"), ("s", "copy")}
+
+
+def test_an_edge_is_the_same_however_it_is_spelled(linked):
+    with fails(INVALID, "total"):
+        learn(
+            linked,
+            "east",
+            required_edges=[["u", "total"]],
+            forbidden_edges=[["east.u", "east.total"]],
+        )
+
+
+@pytest.mark.parametrize("option", ["required_edges", "forbidden_edges"])
+def test_an_edge_from_a_column_that_its_relation_lacks_is_an_error(linked, option):
+    with fails(NO_VARIABLE, "total"):
+        learn(linked, "east", "west", **{option: [["west.total", "u"]]})
+
+
 def test_the_published_method_gives_maximum_likelihood(db):
     small_table(db)
     db.run(

@@ -10,6 +10,7 @@ from tests.support import (
     DENIED,
     NAME_TAKEN,
     NO_MODEL,
+    NO_ROLE,
     acting_as,
     dist,
     fails,
@@ -94,9 +95,24 @@ def test_grant_and_revoke(db, owner, other, grantee):
     assert_sees_nothing(other)
 
 
-def test_granting_to_an_unknown_role(owner):
-    with fails("42704", "no_such_role"):
-        owner.run("SELECT lrbn_grant('m', 'no_such_role')")
+@pytest.mark.parametrize("function", ["lrbn_grant", "lrbn_revoke", "lrbn_reassign"])
+def test_a_role_that_does_not_exist(db, owner, other, function):
+    number = other.one("SELECT oid::text FROM pg_roles WHERE rolname = current_user")
+    for name in ("no_such_role", "ann.lee", "two words", '"unclosed', "", "-", "12345", number):
+        with fails(NO_ROLE, name):
+            db.run(f"SELECT {function}('m', %s)", [name])
+    assert_can_ask(owner)
+    assert_sees_nothing(other)
+
+
+def test_a_role_whose_name_is_no_plain_identifier(db, owner):
+    name = new_role(db, "Ann.Lee")
+    reader = db.connect(name)
+    for spelling in (name, f'"{name}"'):
+        owner.run("SELECT lrbn_grant('m', %s)", [spelling])
+        assert_can_ask(reader)
+        owner.run("SELECT lrbn_revoke('m', %s)", [spelling])
+        assert_sees_nothing(reader)
 
 
 @pytest.mark.parametrize("granted", [False, True])
@@ -147,6 +163,18 @@ def test_reassign(db, owner, other):
     assert_can_ask(other)
     other.run("SELECT lrbn_drop('m')")
     assert models(db) == []
+
+
+def test_reassigning_takes_the_right_to_become_the_new_owner(cluster, db, owner):
+    if cluster.version < 16:
+        pytest.skip("memberships have a SET option from PostgreSQL 16")
+    group = new_role(db, "group")
+    db.run(f"GRANT {group} TO {role_of(owner)} WITH INHERIT TRUE, SET FALSE")
+    with fails(DENIED, group):
+        owner.run("SELECT lrbn_reassign('m', %s)", [group])
+    db.run(f"GRANT {group} TO {role_of(owner)} WITH SET TRUE")
+    owner.run("SELECT lrbn_reassign('m', %s)", [group])
+    assert db.one("SELECT owner::text FROM lrbn_models") == group
 
 
 def test_a_warm_cache_does_not_outlast_the_right(db, owner, other):

@@ -195,6 +195,62 @@ def test_new_in_a_trigger(db, wanted):
     assert dict(db.rows("SELECT id, score FROM leads")) == approx(wanted)
 
 
+@pytest.mark.parametrize("timing", ["BEFORE", "AFTER"])
+@pytest.mark.parametrize("change", ["UPDATE leads SET id = id", "DELETE FROM leads"])
+def test_old_in_a_trigger_has_the_defaults_of_added_columns(db, wanted, timing, change):
+    db.run("CREATE TABLE leads AS SELECT 2 AS id")
+    db.run("ALTER TABLE leads ADD region text DEFAULT 'south', ADD tier int DEFAULT 2")
+    db.run("CREATE TABLE rated (score float8, estimated float8)")
+    db.run(
+        f"""CREATE FUNCTION rate() RETURNS trigger LANGUAGE plpgsql AS $$
+            BEGIN
+                INSERT INTO rated
+                VALUES (lrbn_prob({EVENT}, OLD), (lrbn_estimate({EVENT}, OLD)).probability);
+                RETURN OLD;
+            END $$"""
+    )
+    db.run(
+        f"""CREATE TRIGGER rate {timing} UPDATE OR DELETE ON leads
+            FOR EACH ROW EXECUTE FUNCTION rate()"""
+    )
+    db.run(change)
+    assert db.row("TABLE rated") == approx((wanted[2], wanted[2]))
+
+
+@pytest.mark.parametrize("grouping", ["ROLLUP ({})", "CUBE ({})", "GROUPING SETS (({}), (p.tier))"])
+@pytest.mark.parametrize(
+    ("row", "source"),
+    [
+        ("p", "people p"),
+        ("ROW(id, region, tier, bought)::people", "people p"),
+        ("p", "(people JOIN (SELECT id FROM people) ids USING (id)) p"),
+    ],
+    ids=["table", "constructor", "join"],
+)
+def test_a_row_that_a_grouping_set_leaves_out_is_no_evidence(db, wanted, row, source, grouping):
+    rows = db.rows(
+        f"""SELECT CASE grouping({row}) WHEN 0 THEN min(id) END, lrbn_prob({EVENT}, {row})
+            FROM {source} GROUP BY {grouping.format(row)}"""
+    )
+    wanted[None] = share(db, "history", "bought")
+    assert {i for i, _ in rows} == set(wanted)
+    assert [p for _, p in rows] == approx([wanted[i] for i, _ in rows])
+
+
+@pytest.mark.parametrize("kind", ["TYPE", "TABLE"])
+def test_a_prepared_statement_follows_renamed_fields(db, wanted, kind):
+    db.run(f"CREATE {kind} pair {'AS' * (kind == 'TYPE')} (region text, spare text)")
+    db.run(
+        f"""PREPARE ask AS
+            SELECT lrbn_prob({EVENT}, ROW(region, 'south')::pair) FROM people WHERE id = 1"""
+    )
+    assert db.one("EXECUTE ask") == approx(share(db, "history", "bought", "region = 'north'"))
+    rename = f"ALTER {kind} pair RENAME {'ATTRIBUTE' if kind == 'TYPE' else 'COLUMN'}"
+    db.run(f"{rename} region TO former")
+    db.run(f"{rename} spare TO region")
+    assert db.one("EXECUTE ask") == approx(share(db, "history", "bought", "region = 'south'"))
+
+
 def test_compressed_values(db, wanted):
     db.run("CREATE TABLE padded (id int, region text, tier int)")
     db.run("INSERT INTO padded SELECT id, region || repeat(' ', 9000), tier FROM people")
@@ -209,6 +265,13 @@ def test_an_unseen_label_gives_null_and_one_warning_for_each_statement(db, wante
         assert len(heard.warnings) == 1
         assert "atlantis" in heard.warnings[0]
         assert "region" in heard.warnings[0]
+
+
+def test_statements_sent_together_each_warn_of_an_unseen_label(db, wanted):
+    db.run("INSERT INTO people VALUES (6, 'atlantis', 1), (7, 'atlantis', 2)")
+    with messages(db) as heard:
+        db.run(f"SELECT lrbn_prob({EVENT}, p), lrbn_predict('m', 'bought', p) FROM people p;" * 3)
+    assert len(heard.warnings) == 3
 
 
 @pytest.mark.parametrize("row", ["p", "ROW('north', 1)"])

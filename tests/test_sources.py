@@ -17,6 +17,11 @@ from tests.support import (
 
 SOURCES = {
     "view": ["CREATE VIEW source AS TABLE t"],
+    "view for share": ["CREATE VIEW source AS SELECT * FROM t FOR SHARE"],
+    "view over one for update": [
+        "CREATE VIEW locking AS SELECT * FROM t FOR UPDATE",
+        "CREATE VIEW source AS TABLE locking",
+    ],
     "materialized view": ["CREATE MATERIALIZED VIEW source AS TABLE t"],
     "temporary": ["CREATE TEMP TABLE source AS TABLE t"],
     "unlogged": ["CREATE UNLOGGED TABLE source AS TABLE t"],

@@ -2,8 +2,9 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psycopg
 import pytest
 from pytest import approx
 
@@ -12,6 +13,7 @@ from tests.conftest import Database
 from tests.support import (
     NO_MODEL,
     PATIENCE,
+    across_commit,
     fails,
     learn,
     models,
@@ -22,6 +24,7 @@ from tests.support import (
     saturated,
     small_table,
     table,
+    variables,
     wait_until,
 )
 
@@ -163,6 +166,53 @@ def test_two_connections_create_one_name_at_once(versions):
         learning.result(PATIENCE)
     assert models(versions) == ["m"]
     assert answer(versions) == 0.8
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "lrbn_drop('m')",
+        "lrbn_drop('m', if_exists => true)",
+        "lrbn_refresh('m')",
+        "lrbn_grant('m', 'public')",
+        "lrbn_revoke('m', 'public')",
+        "lrbn_reassign('m', current_user)",
+    ],
+)
+def test_an_owner_is_not_refused_a_model_that_was_just_dropped_and_made_again(versions, call):
+    second = versions.connect()
+    versions.run("BEGIN")
+    versions.run("SELECT lrbn_drop('m')")
+    relearn(versions, "high")
+    with suppress(psycopg.errors.UndefinedObject):
+        across_commit(versions, second, lambda db: db.run(f"SELECT {call}"))
+
+
+def test_one_role_learning_and_dropping_at_once_never_blames_another(db):
+    small_table(db)
+
+    def churn(db):
+        for _ in range(150):
+            db.run("SELECT lrbn_learn('t')")
+            db.run("SELECT lrbn_drop('t', if_exists => true)")
+
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(churn, [db.connect() for _ in range(5)]))
+    assert models(db) == []
+
+
+@pytest.mark.parametrize("renamed", ["low", "middle"])
+def test_an_enum_label_renamed_after_the_snapshot_keeps_its_place(db, renamed):
+    labels = ["low", "middle", "high"]
+    db.run("CREATE TYPE level AS ENUM ('low', 'middle', 'high')")
+    table(db, "t", "level level", repeated({("low",): 20, ("middle",): 30, ("high",): 50}))
+    db.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    db.run("SELECT 1")
+    db.connect().run(f"ALTER TYPE level RENAME VALUE '{renamed}' TO 'other'")
+    learn(db, "t", smoothing=0)
+    db.run("COMMIT")
+    assert variables(db)["level"] == ["other" if label == renamed else label for label in labels]
+    assert prob(db, {"level": {"<": "high"}}) == approx(0.5)
 
 
 def test_readers_see_whole_models_while_two_connections_learn(versions):
