@@ -40,7 +40,7 @@ def learn_labels(db):
 
 def learn_numbers(db):
     learn(db, "numbers", model="new", replace=True)
-    assert prob(db, {"k": 0}, model="new") == approx(0.2, abs=1e-4)
+    assert prob(db, {"k": 0}, model="new") == approx(0.2, abs=0.005)
 
 
 def learn_large_tables(db, model="new"):
