@@ -4,7 +4,7 @@
 BENCHMARKS := $(addprefix bench-,speed scoring accuracy paper scale soak)
 
 .NOTPARALLEL:
-.PHONY: all install uninstall setup setup-python demo test lint package clean $(BENCHMARKS)
+.PHONY: all install uninstall setup setup-python demo test test-on lint package clean $(BENCHMARKS)
 
 all:
 	scripts/build
@@ -30,6 +30,10 @@ demo: setup all
 test: setup-python all
 	scripts/cargo test --locked
 	RSCRIPT=$$(scripts/rscript) scripts/python test -m pytest $(ARGS)
+
+# Passing PG_CONFIG on the command line overrides one that this make was given there.
+test-on:
+	scripts/with-postgres '$(MAJOR)' sh -c '$(MAKE) test PG_CONFIG="$$PG_CONFIG"'
 
 lint:
 	scripts/setup python lint

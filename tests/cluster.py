@@ -79,6 +79,10 @@ class Cluster:
         """Stop the server if it is running, and keep its data."""
         _script("stop", self.host)
 
+    def install(self) -> None:
+        """Install what `make` built over the server's files, for new connections to load."""
+        _script("install", self.host)
+
     def standby(self) -> "Cluster":
         """A started hot standby that streams from this server."""
         return Cluster(_primary=self).start()
