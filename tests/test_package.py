@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.cluster import ROOT, Cluster
+from tests.support import UNSUPPORTED, fails
+
+RELEASE_0_1_0 = "c1c0b23bdf9078477567884a8b5775b81e2fbf2c"
 
 
 def run(*command, **options):
@@ -21,6 +24,24 @@ def run(*command, **options):
 
 def files_under(tree):
     return [path for path in tree.rglob("*") if path.is_file()]
+
+
+def run_old_script(name, *arguments, **variables):
+    """Run a script of 0.1.0, which is built from git history the first time."""
+    find = ["git", "-C", ROOT, "cat-file", "-e", RELEASE_0_1_0]
+    if not shutil.which("git") or subprocess.run(find, capture_output=True).returncode:
+        pytest.skip("the history of this checkout does not reach 0.1.0")
+    checkout = Path(run(ROOT / "scripts" / "release", RELEASE_0_1_0).strip())
+    env = {key: value for key, value in os.environ.items() if key != "CARGO_TARGET_DIR"}
+    return run(checkout / "scripts" / name, *arguments, env=env | variables)
+
+
+def install_old_release(tree):
+    run_old_script("install", DESTDIR=str(tree))
+
+
+def by_suffix(listing):
+    return {Path(line).suffix: line for line in listing.splitlines()}
 
 
 def check_readme_example(tree):
@@ -38,8 +59,12 @@ def check_readme_example(tree):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     """The files that `make package` makes, by suffix."""
-    made = run(ROOT / "scripts" / "package", tmp_path_factory.mktemp("dist"))
-    return {Path(line).suffix: line for line in made.splitlines()}
+    return by_suffix(run(ROOT / "scripts" / "package", tmp_path_factory.mktemp("dist")))
+
+
+@pytest.fixture(scope="module")
+def old_packages(tmp_path_factory):
+    return by_suffix(run_old_script("package", tmp_path_factory.mktemp("old_dist")))
 
 
 def test_tarball(packages, tmp_path):
@@ -75,6 +100,45 @@ def test_clone(tmp_path):
     shutil.rmtree(clone)
     shutil.rmtree(target)
     check_readme_example(tree)
+
+
+def check_old_version_is_refused(tree):
+    with Cluster(files=tree) as cluster, cluster.connect() as admin:
+        admin.execute("CREATE ROLE plain LOGIN")
+        admin.execute("ALTER DATABASE postgres OWNER TO plain")
+        with cluster.connect(user="plain") as plain:
+            for installer in (plain, admin):
+                with fails(UNSUPPORTED, "0.1.0"):
+                    installer.execute("CREATE EXTENSION lrbn VERSION '0.1.0'")
+            plain.execute("CREATE EXTENSION lrbn")
+        has_path = """SELECT path IS NOT NULL FROM pg_extension, pg_extension_update_paths(extname)
+                      WHERE extname = 'lrbn' AND source = '0.1.0' AND target = extversion"""
+        assert admin.execute(has_path).fetchall() == [(True,)]
+
+
+def test_installing_over_0_1_0_leaves_it_uninstallable(tmp_path):
+    install_old_release(tmp_path)
+    # This is what `make install` runs once the library is built.
+    run(ROOT / "scripts" / "install", env=os.environ | {"DESTDIR": str(tmp_path)})
+    check_old_version_is_refused(tmp_path)
+
+
+def test_unpacking_over_0_1_0_leaves_it_uninstallable(old_packages, packages, tmp_path):
+    for each in (old_packages, packages):
+        run("tar", "-xf", each[".gz"], "-C", tmp_path)
+    check_old_version_is_refused(tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("dpkg"), reason="dpkg is not installed")
+def test_upgrading_the_deb_of_0_1_0_leaves_it_uninstallable(old_packages, packages, tmp_path):
+    tree, records = tmp_path / "tree", tmp_path / "records"
+    for folder in (tree, records):
+        folder.mkdir()
+    (records / "status").touch()
+    places = (f"--instdir={tree}", f"--admindir={records}", f"--log={tmp_path / 'log'}")
+    for each in (old_packages, packages):
+        run("dpkg", *places, "--force-depends,not-root,bad-path", "--install", each[".deb"])
+    check_old_version_is_refused(tree)
 
 
 def test_uninstall_removes_every_file(tmp_path):
