@@ -7,13 +7,18 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Kind {
     InvalidParameter,
     UndefinedVariable,
-    UndefinedModel,
+    UndefinedObject,
+    NameTaken,
     NotPermitted,
     WrongType,
     Limit,
     Syntax,
     Corrupt,
     Unsupported,
+    /// The session is not in the state that the call needs.
+    WrongState,
+    /// Another transaction got in the way, and trying again may succeed.
+    Concurrent,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,9 @@
 //! Learning also asks the model, to check its marginals.
 //! Only `pg` knows PostgreSQL, so everything else runs under plain `cargo test`.
 
+// See `pg::sys::unwind`. `.cargo/config.toml` lets a stable compiler accept this.
+#![cfg_attr(feature = "pg", feature(alloc_error_hook))]
+
 pub mod data;
 pub mod error;
 pub mod exchange;

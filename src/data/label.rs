@@ -5,14 +5,13 @@ use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-/// Removes what nobody sees: outer and repeated spaces, byte-order marks, and the choice between
-/// composed and decomposed accents.
+/// Removes what nobody sees: outer and repeated spaces, and byte-order marks.
 pub fn tidy(text: &str) -> Cow<'_, str> {
     let trimmed = text.trim_ascii();
     if trimmed.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !trimmed.contains("  ") {
         return Cow::Borrowed(trimmed);
     }
-    let visible: String = text.nfc().filter(|c| !matches!(c, '\u{feff}' | '\u{200b}')).collect();
+    let visible: String = text.chars().filter(|c| !matches!(c, '\u{feff}' | '\u{200b}')).collect();
     Cow::Owned(visible.split_whitespace().join(" "))
 }
 
@@ -23,7 +22,7 @@ pub enum Matching {
     Loose,
     /// Letter case.
     Caseless,
-    /// None.
+    /// Only the choice between composed and decomposed accents, which the others ignore too.
     Exact,
 }
 
@@ -31,8 +30,9 @@ impl Matching {
     /// Spellings of one label have equal keys.
     pub fn key(self, label: &str) -> String {
         match self {
-            Self::Exact => label.to_owned(),
-            Self::Caseless => label.to_uppercase().to_lowercase(),
+            Self::Exact if label.is_ascii() => label.to_owned(),
+            Self::Exact => label.nfc().collect(),
+            Self::Caseless => Self::Exact.key(label).to_uppercase().to_lowercase(),
             Self::Loose if label.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
                 let padded = if label.matches('.').count() == 1 {
                     label.trim_end_matches('0').trim_end_matches('.')
@@ -51,7 +51,11 @@ impl Matching {
 
     /// The groups of `labels` that this matching would merge, in order.
     pub fn collisions<'a>(self, labels: impl IntoIterator<Item = &'a str>) -> Vec<Vec<&'a str>> {
-        let groups = labels.into_iter().into_group_map_by(|label| self.key(label)).into_values();
+        let groups = labels
+            .into_iter()
+            .unique_by(|label| Self::Exact.key(label))
+            .into_group_map_by(|label| self.key(label))
+            .into_values();
         groups.filter(|group| group.len() > 1).map(|group| group.into_iter().sorted().collect()).sorted().collect()
     }
 }
@@ -75,7 +79,7 @@ mod tests {
     #[test]
     fn invisible_differences_are_removed() {
         assert_eq!(tidy("\u{feff} New \u{a0}York\t"), "New York");
-        assert_eq!(tidy("Cafe\u{301}"), "Café");
+        assert_eq!(Matching::Exact.key("Cafe\u{301}"), "Café");
     }
 
     #[test]

@@ -134,7 +134,10 @@ fn number(text: &str, thousands: char, point: char) -> Option<Value> {
 }
 
 fn date(text: &str, extra_formats: &[&str]) -> Option<Value> {
-    let parse = |format: &&str| civil::Date::strptime(format, text).ok().filter(|date| date.year() >= 1000);
+    // An early year must be written in full, or the 24 of 5/1/24 would be one.
+    let is_meant =
+        |date: &civil::Date| date.year() >= 1000 || (date.year() > 0 && text.contains(&format!("{:04}", date.year())));
+    let parse = |format: &&str| civil::Date::strptime(format, text).ok().filter(is_meant);
     let could_be_date = (6..=20).contains(&text.len()) && text.ends_with(|c: char| c.is_ascii_digit());
     could_be_date.then(|| CLEAR_DATES.iter().chain(extra_formats).find_map(parse))?.map(Value::date)
 }

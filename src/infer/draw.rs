@@ -9,13 +9,14 @@ use crate::error::Result;
 use crate::network::Network;
 use fixedbitset::FixedBitSet;
 use rand::{Rng, RngExt};
+use std::rc::Rc;
 
 /// A variable with more states is drawn by bisection.
 const SCANNED_STATES: usize = 32;
 
 /// A position, as likely as its weight. The weights sum to one, but for rounding.
 #[inline]
-fn pick(weights: impl Iterator<Item = f64>, rng: &mut impl Rng) -> usize {
+pub(super) fn pick(weights: impl Iterator<Item = f64>, rng: &mut impl Rng) -> usize {
     let (mut rest, mut last) = (rng.random::<f64>(), 0);
     for (position, weight) in weights.enumerate().filter(|(_, weight)| *weight > 0.0) {
         (rest, last) = (rest - weight, position);
@@ -41,42 +42,14 @@ pub fn realise(network: &Network, evidence: &Evidence, position: usize, state: u
 }
 
 impl Engine {
-    /// One joint draw of known states of distinct `variables`, by the chain rule.
-    pub fn impute(
-        &mut self,
-        variables: &[usize],
-        evidence: &Evidence,
-        rng: &mut impl Rng,
-    ) -> Result<Option<Vec<usize>>> {
-        let mut extended = (variables.len() > 1).then(|| evidence.with_known(&self.network, variables.iter().copied()));
-        let mut states = Vec::with_capacity(variables.len());
-        for &variable in variables {
-            let Some(cells) = self.distribution(&[variable], extended.as_ref().unwrap_or(evidence))? else {
-                return Ok(None);
-            };
-            let state = pick(cells.into_iter(), rng);
-            extended.iter_mut().for_each(|evidence| evidence.observe(variable, state as u16));
-            states.push(state);
-        }
-        Ok(Some(states))
-    }
-
     /// `None` if the evidence is impossible.
     pub fn sampler(&mut self, variables: &[usize], evidence: &Evidence) -> Result<Option<Sampler>> {
-        let Some(trace) = self.trace(&[], evidence.clone())? else { return Ok(None) };
+        let Some(trace) = self.remembered_trace(evidence)? else { return Ok(None) };
         let network = &self.network;
         let mut wanted = FixedBitSet::with_capacity(network.variables().len());
         variables.iter().for_each(|&variable| wanted.union_with(network.ancestors(variable)));
         evidence.variables().for_each(|variable| wanted.difference_with(network.ancestors(variable)));
-        let with_sums = |&variable: &usize| {
-            let size = network.sizes()[variable];
-            let rows = network.cells(variable).chunks_exact(size).take_while(|_| size > SCANNED_STATES);
-            let running = |row: &[f64]| {
-                row.iter().scan(0.0, |sum, cell| Some(*sum + cell).inspect(|next| *sum = *next)).collect::<Vec<_>>()
-            };
-            (variable, rows.flat_map(running).collect())
-        };
-        let rest = network.order().iter().filter(|&&variable| wanted.contains(variable)).map(with_sums).collect();
+        let rest = network.order().iter().filter(|&&one| wanted.contains(one)).map(|&one| (one, Vec::new())).collect();
         Ok(Some(Sampler { states: evidence.states.clone(), trace, rest }))
     }
 }
@@ -84,13 +57,24 @@ impl Engine {
 /// Draws the ancestors of the evidence backward through their elimination, and then the rest
 /// forward from their tables. No draw is ever rejected.
 pub struct Sampler {
-    trace: Trace,
+    trace: Rc<Trace>,
     /// In order, each with its table's running sums if it has many states.
     rest: Vec<(usize, Vec<f64>)>,
     states: Vec<u16>,
 }
 
 impl Sampler {
+    /// Spends time once to make each of many draws quicker.
+    pub fn prepare(&mut self) {
+        let network = &self.trace.network;
+        for (variable, sums) in self.rest.iter_mut().filter(|(one, _)| network.sizes()[*one] > SCANNED_STATES) {
+            *sums = network.cells(*variable).to_vec();
+            for row in sums.chunks_exact_mut(network.sizes()[*variable]) {
+                (1..row.len()).for_each(|state| row[state] += row[state - 1]);
+            }
+        }
+    }
+
     /// The states of all variables, of which the wanted ones are drawn. They may be hidden ones.
     pub fn draw(&mut self, rng: &mut impl Rng) -> &[u16] {
         self.trace.choose(&mut self.states, |weights| pick(weights, rng));

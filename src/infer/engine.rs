@@ -7,6 +7,7 @@ use super::run::Total;
 use super::trace::Trace;
 use crate::error::Result;
 use crate::network::Network;
+use crate::network::skips::Skips;
 use foldhash::HashMap;
 use std::rc::Rc;
 
@@ -50,6 +51,8 @@ pub struct Engine {
     latest: (Question, Option<usize>),
     /// The results of [`Self::masses`].
     masses: HashMap<Vec<u64>, Rc<[f64]>>,
+    traces: HashMap<Vec<u64>, Rc<Trace>>,
+    pub(super) skips: Option<Rc<Skips>>,
     bytes: usize,
     arena: Vec<f64>,
     answer: Vec<f64>,
@@ -58,8 +61,22 @@ pub struct Engine {
 impl Engine {
     pub fn new(network: Rc<Network>, limits: Limits) -> Self {
         let relevance = Relevance::new(&network);
-        let (entries, by_shape, by_question, latest, masses, arena, answer) = Default::default();
-        Self { network, limits, relevance, entries, by_shape, by_question, latest, masses, bytes: 0, arena, answer }
+        let (entries, by_shape, by_question, latest, masses, traces, arena, answer) = Default::default();
+        Self {
+            network,
+            limits,
+            relevance,
+            entries,
+            by_shape,
+            by_question,
+            latest,
+            masses,
+            traces,
+            skips: None,
+            bytes: 0,
+            arena,
+            answer,
+        }
     }
 
     /// What the plans, the remembered answers and the working space take.
@@ -148,16 +165,39 @@ impl Engine {
         Ok(total.map_or(f64::NEG_INFINITY, |total| total.ln() + evidence.ln_hard_weights()))
     }
 
+    /// Equal for equal questions.
+    fn key(&self, variables: &[usize], evidence: &Evidence) -> Vec<u64> {
+        let of_variable = |variable: usize| {
+            let weight =
+                move |state: usize| [(variable << 16 | state) as u64, evidence.weight(variable, state).to_bits()];
+            evidence.states_left(&self.network, variable).flat_map(weight).chain([variable as u64])
+        };
+        let variables = variables.iter().map(|&variable| variable as u64);
+        variables.chain([u64::MAX]).chain(evidence.variables().flat_map(of_variable)).collect()
+    }
+
+    /// As [`Self::trace`] without maximising, for evidence that is likely to come again. Once the
+    /// cache is half full no more are kept, so that they never displace the plans.
+    pub(super) fn remembered_trace(&mut self, evidence: &Evidence) -> Result<Option<Rc<Trace>>> {
+        let key = self.key(&[], evidence);
+        if let Some(known) = self.traces.get(&key) {
+            check_memory(&self.network, known.plan.working_bytes, self.limits.query_bytes)?;
+            return Ok(Some(known.clone()));
+        }
+        let Some(trace) = self.trace(&[], evidence.clone())?.map(Rc::new) else { return Ok(None) };
+        let weights: usize = evidence.terms.iter().map(|term| term.weights.len()).sum();
+        let bytes = 8 * (trace.arena.len() + key.len() + weights) + 3 * evidence.roles.len() + 256;
+        if self.bytes + bytes <= self.limits.cache_bytes / 2 {
+            self.bytes += bytes;
+            self.traces.insert(key, trace.clone());
+        }
+        Ok(Some(trace))
+    }
+
     /// P(cell and evidence) for each cell of `variables`, on which the evidence must be silent.
     /// The cells of a report ask for the same ones again and again.
     pub(super) fn masses(&mut self, variables: &[usize], evidence: &Evidence) -> Result<Rc<[f64]>> {
-        let weights = |variable: usize| {
-            (0..self.network.sizes()[variable]).map(move |state| evidence.weight(variable, state).to_bits())
-        };
-        let of_evidence =
-            evidence.variables().flat_map(|variable| [variable as u64].into_iter().chain(weights(variable)));
-        let key: Vec<u64> =
-            variables.iter().map(|&variable| variable as u64).chain([u64::MAX]).chain(of_evidence).collect();
+        let key = self.key(variables, evidence);
         if let Some(known) = self.masses.get(&key) {
             return Ok(known.clone());
         }

@@ -4,6 +4,8 @@ use super::basis::{Basis, coarsened};
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::plan::check_memory;
+use super::trace::Trace;
 use crate::error::{Error, Result};
 use crate::network::provenance::Provenance;
 use itertools::{Itertools, izip};
@@ -78,26 +80,24 @@ impl Engine {
         let (Some(before), Some(after)) = (self.trace(&[], given.clone())?, self.trace(&[], both.clone())?) else {
             return Ok(0.0);
         };
-        let mut variance = 0.0;
-        for (variable, (mut before, after)) in
-            before.expected_counts().into_iter().zip(after.expected_counts()).enumerate()
-        {
-            if after.is_empty() {
-                continue;
-            }
-            before.resize(after.len(), 0.0);
+        let largest = after.tables().map(|variable| self.network.combinations(self.network.family(variable)));
+        let cells = 2 * (before.arena.len() + after.arena.len());
+        check_memory(&self.network, 8.0 * (cells as f64 + largest.fold(0.0, f64::max)), self.limits.query_bytes)?;
+        let (mut variance, beliefs) = (0.0, [&before, &after].map(Trace::beliefs));
+        for variable in after.tables() {
             let (size, cells) = (self.network.sizes()[variable], self.network.cells(variable));
+            let mut changes = vec![0.0; cells.len()];
+            after.expected_counts(&beliefs[1], variable, |cell, share| changes[cell] += share);
+            let mut shares = vec![0.0; size];
+            changes.chunks(size).for_each(|row| shares.iter_mut().zip(row).for_each(|(sum, share)| *sum += share));
+            before.expected_counts(&beliefs[0], variable, |cell, share| changes[cell] -= share);
             let (mut row_counts, mut state_counts) = (vec![0.0; cells.len() / size], vec![0.0; size]);
             for &(cell, count) in self.network.model().tables[variable].counts().unwrap_or_default() {
                 row_counts[cell as usize / size] += count;
                 state_counts[cell as usize % size] += count;
             }
-            for (before, after, cells, rows) in
-                izip!(before.chunks(size), after.chunks(size), cells.chunks(size), row_counts)
-            {
-                let changes = izip!(before, after, cells)
-                    .filter(|(.., cell)| **cell > 0.0)
-                    .map(|(before, after, cell)| (after - before, cell));
+            for (changes, cells, rows) in izip!(changes.chunks(size), cells.chunks(size), row_counts) {
+                let changes = changes.iter().zip(cells).filter(|(_, cell)| **cell > 0.0);
                 let (squares, sum) = changes.fold((0.0, 0.0), |(squares, sum), (change, cell)| {
                     (squares + change * change / cell, sum + change)
                 });
@@ -107,8 +107,7 @@ impl Engine {
             for (state, count) in state_counts.into_iter().enumerate().take_while(|_| both.term(variable).is_some()) {
                 let (whole, part) = (given.weight(variable, state), both.weight(variable, state));
                 if part > 0.0 && part < whole {
-                    let share = after.iter().skip(state).step_by(size).sum1::<f64>().unwrap_or(0.0);
-                    variance += share * share * (whole / part - 1.0) / (count * whole + 1.0);
+                    variance += shares[state].powi(2) * (whole / part - 1.0) / (count * whole + 1.0);
                 }
             }
         }

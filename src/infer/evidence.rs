@@ -121,6 +121,14 @@ impl Evidence {
         self.term(variable).map_or(f64::from(is_left), |term| term.weights[state])
     }
 
+    /// The states of a variable that the evidence on it leaves.
+    #[inline]
+    pub(super) fn states_left(&self, network: &Network, variable: usize) -> impl Iterator<Item = usize> {
+        let (state, is_hard) = (usize::from(self.states[variable]), self.roles[variable] == HARD);
+        let candidates = if is_hard { state..state + 1 } else { 0..network.sizes()[variable] };
+        candidates.filter(move |&state| is_hard || self.weight(variable, state) > 0.0)
+    }
+
     /// The logarithm of the weights that plans leave out: those of hard variables.
     pub(super) fn ln_hard_weights(&self) -> f64 {
         let hard = self.terms.iter().filter(|term| self.roles[term.variable] == HARD);

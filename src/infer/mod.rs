@@ -11,6 +11,7 @@ pub mod engine;
 pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
+mod impute;
 mod plan;
 mod query;
 mod relevance;

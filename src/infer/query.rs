@@ -27,7 +27,9 @@ impl Engine {
     #[inline]
     pub fn probability(&mut self, event: &Condition, evidence: &Evidence) -> Result<Option<f64>> {
         match &event.terms[..] {
-            _ if event.has_null => Ok(None),
+            _ if event.has_null || event.variables().any(|variable| self.is_never_known(variable, evidence)) => {
+                Ok(None)
+            }
             [] => Ok(self.posterior(&[], evidence)?.map(|_| 1.0)),
             [only] => self.probability_of(only, evidence),
             terms => {
@@ -62,6 +64,9 @@ impl Engine {
     /// The joint distribution of distinct `variables`, the last varying fastest. Cells with a
     /// hidden state are there, and zero.
     pub fn distribution(&mut self, variables: &[usize], evidence: &Evidence) -> Result<Option<Distribution>> {
+        if variables.iter().any(|&variable| self.is_never_known(variable, evidence)) {
+            return Ok(None);
+        }
         let Some(mut cells) = self.posterior(variables, evidence)?.map(Distribution::from_slice) else {
             return Ok(None);
         };
@@ -101,6 +106,9 @@ impl Engine {
             return Ok(self
                 .distribution(variables, evidence)?
                 .map(|cells| self.network.states_at(variables, mode(cells.into_iter()))));
+        }
+        if variables.iter().any(|&variable| self.is_never_known(variable, evidence)) {
+            return Ok(None);
         }
         let evidence = evidence.with_known(&self.network, variables.iter().copied());
         Ok(self.trace(variables, evidence)?.map(|trace| {

@@ -1,9 +1,10 @@
 //! A finished run, walked backward: to choose states, or to find the expected counts of all tables.
 
 use super::evidence::Evidence;
-use super::plan::{Plan, Source};
+use super::plan::{Factor, Plan, Source, Step};
 use super::run::{self, Linear, Logarithmic, Scale, Total};
 use crate::network::Network;
+use itertools::Itertools;
 use std::rc::Rc;
 
 pub struct Trace {
@@ -40,43 +41,55 @@ impl Trace {
         }
     }
 
-    /// For each table of the plan, the probability of each of its cells given the evidence.
-    pub fn expected_counts(&self) -> Vec<Vec<f64>> {
-        match self.total {
-            Total::Linear(_) => self.expected_counts_on::<Linear>(),
-            Total::Logarithmic(_) => self.expected_counts_on::<Logarithmic>(),
+    /// For each cell of the arena, its probability given the evidence.
+    pub fn beliefs(&self) -> Vec<f64> {
+        let mut beliefs = vec![0.0; self.arena.len()];
+        beliefs[self.arena.len() - 1] = 1.0;
+        for step in self.plan.steps.iter().rev() {
+            let (earlier, own) = beliefs.split_at_mut(step.cells.start);
+            let receivers = step.factors.iter().positions(|factor| matches!(factor.source, Source::Arena(_)));
+            self.share_out(step, own, &receivers.collect_vec(), |cell, share| earlier[cell] += share);
+        }
+        beliefs
+    }
+
+    /// Visits the cells of a variable's table with parts of their probability given the evidence.
+    pub fn expected_counts(&self, beliefs: &[f64], variable: usize, visit: impl FnMut(usize, f64)) {
+        let is_table = |factor: &Factor| matches!(factor.source, Source::Table(own) if own == variable);
+        let found = self.plan.steps.iter().find_map(|step| Some((step, step.factors.iter().position(is_table)?)));
+        if let Some((step, place)) = found {
+            self.share_out(step, &beliefs[step.cells.clone()], &[place], visit);
         }
     }
 
-    fn expected_counts_on<S: Scale>(&self) -> Vec<Vec<f64>> {
-        // After the tables comes the same for the cells of the arena.
-        let arena = self.network.variables().len();
-        let mut counts = vec![Vec::new(); arena + 1];
-        counts[arena] = vec![0.0; self.arena.len()];
-        counts[arena][self.arena.len() - 1] = 1.0;
-        for step in self.plan.steps.iter().rev() {
-            let mut receivers = Vec::new();
-            for (place, factor) in step.factors.iter().enumerate() {
-                match factor.source {
-                    Source::Table(variable) => {
-                        counts[variable] = vec![0.0; self.network.cells(variable).len()];
-                        receivers.push((place, variable));
-                    }
-                    Source::Arena(_) => receivers.push((place, arena)),
-                    Source::Weights(_) | Source::Constant(_) => {}
-                }
-            }
-            run::walk(step, &mut run::cursors(&self.network, step, &self.evidence, &self.arena), |cell, cursors| {
-                let (belief, whole) = (counts[arena][step.cells.start + cell], self.arena[step.cells.start + cell]);
-                for state in (0..step.states).take_while(|_| belief > 0.0) {
-                    let share = belief * S::ratio(run::product::<S>(cursors, state), whole);
-                    for &(place, receiver) in &receivers {
-                        counts[receiver][cursors[place].at + state * cursors[place].stride] += share;
-                    }
-                }
-            });
+    /// The variables whose tables the plan uses.
+    pub fn tables(&self) -> impl Iterator<Item = usize> {
+        let factors = self.plan.steps.iter().flat_map(|step| &step.factors);
+        factors.filter_map(|factor| if let Source::Table(variable) = factor.source { Some(variable) } else { None })
+    }
+
+    /// Shares the `beliefs` in a step's result among the cells of its factors at some `places`.
+    fn share_out(&self, step: &Step, beliefs: &[f64], places: &[usize], visit: impl FnMut(usize, f64)) {
+        match self.total {
+            _ if places.is_empty() => {}
+            Total::Linear(_) => self.share_out_on::<Linear>(step, beliefs, places, visit),
+            Total::Logarithmic(_) => self.share_out_on::<Logarithmic>(step, beliefs, places, visit),
         }
-        counts.truncate(arena);
-        counts
+    }
+
+    fn share_out_on<S: Scale>(
+        &self,
+        step: &Step,
+        beliefs: &[f64],
+        places: &[usize],
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        run::walk(step, &mut run::cursors(&self.network, step, &self.evidence, &self.arena), |cell, cursors| {
+            let (belief, whole) = (beliefs[cell], self.arena[step.cells.start + cell]);
+            for state in (0..step.states).take_while(|_| belief > 0.0) {
+                let share = belief * S::ratio(run::product::<S>(cursors, state), whole);
+                places.iter().for_each(|&place| visit(cursors[place].at + state * cursors[place].stride, share));
+            }
+        });
     }
 }

@@ -17,6 +17,7 @@ use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::Model;
 use crate::network::provenance::{Provenance, Relation};
+use crate::network::skips::Skips;
 use counts::Counts;
 use options::Options;
 use source::{Reader, Source};
@@ -37,7 +38,7 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
 
     reader.begin_phase("searching for the graph");
     let mut counts = Counts::new(&rows, &sizes, population);
-    let rules = search::Rules::new(&prepared.variables, options, &counts)?;
+    let rules = search::Rules::new(&prepared.variables, options, &counts, |name| prepared.variable(sources, name))?;
     let graph = search::search(&mut counts, &rules, method);
 
     let counted = estimate::count_families(&prepared, &graph.parents, &mut counts, reader)?;
@@ -64,7 +65,11 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     provenance.findings.sort();
 
     let summary = prepared.notes.summary(&prepared.variables, &provenance);
-    let model =
-        Model { variables: prepared.variables, tables, elimination: graph.elimination, provenance: Some(provenance) };
+    let families: Vec<Vec<usize>> =
+        (0..).zip(&graph.parents).map(|(child, own)| [own, &[child][..]].concat()).collect();
+    let are_all = prepared.relations.iter().all(|relation| !relation.is_sample);
+    let skips = Some(Skips::find(&prepared.variables, &families, &rows, are_all));
+    let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
+    let model = Model { variables: prepared.variables, tables, elimination, provenance, session, skips };
     Ok(Learned { model: if options.smoothing.is_none() { rake::rake(model)? } else { model }, summary })
 }

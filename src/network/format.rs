@@ -10,14 +10,17 @@ use crate::text::quoted;
 use bincode::config::{self, Config};
 use serde::{Serialize, de::DeserializeOwned};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAGIC: [u8; 4] = *b"LRBN";
 const HEADER: usize = 12;
-/// The most that decoding may allocate, whatever lengths the bytes claim. No value is larger.
+/// No value of PostgreSQL's is larger.
 const MAX_BYTES: usize = (1 << 30) - 1024;
+/// The most that decoding may allocate, whatever lengths the bytes claim. bincode counts an
+/// integer at its full width, which is up to eight times what it takes in the payload.
+const MAX_DECODED: usize = MAX_BYTES.saturating_mul(8);
 
 fn configuration() -> impl Config {
-    config::standard().with_limit::<MAX_BYTES>()
+    config::standard().with_limit::<MAX_DECODED>()
 }
 
 pub fn encode(payload: &impl Serialize) -> Result<Vec<u8>> {
@@ -31,8 +34,17 @@ pub fn encode(payload: &impl Serialize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The caller validates the result: a right checksum does not prove who wrote the bytes.
+/// Decodes a summary or a job, which only a process of the same format can use. The caller
+/// validates the result: a right checksum does not prove who wrote the bytes.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    match unpack(bytes)? {
+        (VERSION, payload) => deserialize(payload),
+        _ => Err(Error::new(Kind::Unsupported, "another process runs an older version of lrbn").hint("Connect again.")),
+    }
+}
+
+/// The version and the payload.
+fn unpack(bytes: &[u8]) -> Result<(u32, &[u8])> {
     let Some((header, payload)) = bytes.split_at_checked(HEADER) else {
         return Err(Error::corrupt("The header is cut short."));
     };
@@ -44,15 +56,28 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
             .detail(format!("This version of lrbn reads formats up to {VERSION}."))
             .hint("Install a newer lrbn."));
     }
-    verify(crc32fast::hash(payload) == checksum, "checksum")?;
+    verify(crc32fast::hash(payload) == checksum, "checksum").map(|()| (version, payload))
+}
+
+fn deserialize<T: DeserializeOwned>(payload: &[u8]) -> Result<T> {
     let (value, length) =
         bincode::serde::decode_from_slice(payload, configuration()).map_err(|_| Error::corrupt("Invalid encoding."))?;
     verify(length == payload.len(), "length").map(|()| value)
 }
 
+fn model(bytes: &[u8]) -> Result<Model> {
+    match unpack(bytes)? {
+        (1, payload) => {
+            let (variables, tables, elimination, provenance) = deserialize(payload)?;
+            Ok(Model { variables, tables, elimination, provenance, session: Default::default(), skips: None })
+        }
+        (_, payload) => deserialize(payload),
+    }
+}
+
 /// Decodes and validates the stored model `name`.
 pub fn open(name: &str, bytes: &[u8]) -> Result<Network> {
-    decode::<Model>(bytes).and_then(|model| Network::new(name, model)).map_err(|mut error| {
+    model(bytes).and_then(|model| Network::new(name, model)).map_err(|mut error| {
         error.message = error.message.replace("stored data", &format!("model {}", quoted(name)));
         error.hint.get_or_insert_with(|| "Drop the model with lrbn_drop, and learn it again.".into());
         error

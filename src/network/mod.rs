@@ -3,6 +3,8 @@
 pub mod elimination;
 pub mod format;
 pub mod provenance;
+pub mod session;
+pub mod skips;
 pub mod table;
 
 use crate::data::label;
@@ -16,6 +18,8 @@ use ndarray::Array2;
 use petgraph::graph::DiGraph;
 use provenance::Provenance;
 use serde::{Deserialize, Serialize};
+use session::Session;
+use skips::Skips;
 use std::cell::OnceCell;
 use table::{Parameters, Table};
 
@@ -34,6 +38,9 @@ pub struct Model {
     pub elimination: Vec<usize>,
     /// What the model was learned from; `None` if it was imported.
     pub provenance: Option<Provenance>,
+    pub session: Session,
+    /// `None` if they were not sought in the rows.
+    pub skips: Option<Skips>,
 }
 
 /// A validated [`Model`], ready to be asked.
@@ -52,7 +59,7 @@ pub struct Network {
 
 /// Column names that differ only in case or stray spaces have equal keys.
 pub fn name_key(name: &str) -> String {
-    label::tidy(name).to_lowercase()
+    label::Matching::Exact.key(&label::tidy(name)).to_lowercase()
 }
 
 /// The number of cells in a table over `variables`, which have these `sizes`.
@@ -105,6 +112,7 @@ impl Network {
         let is_order = model.elimination.is_empty() || model.elimination.iter().copied().sorted().eq(0..count);
         verify(is_order, "elimination order")?;
         model.provenance.iter().try_for_each(|provenance| provenance.validate(&sizes))?;
+        model.skips.iter().try_for_each(|skips| skips.validate(&model.variables))?;
 
         let order = topological_order(model.tables.iter().map(|table| &table.parents[..]))
             .map_err(|_| Error::corrupt("The graph has a cycle."))?;

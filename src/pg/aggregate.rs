@@ -38,6 +38,27 @@ pub struct Job {
     pub number: usize,
     pub weighting: Weighting,
     pub task: Task,
+    /// For a shard: how the server that asks would read the same rows.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Origin {
+    pub time_zone: String,
+    pub date_style: String,
+    /// The built-in type and modifier that the foreign table declares for the weight, the count
+    /// and each column.
+    pub types: Vec<(u32, i32)>,
+}
+
+impl Job {
+    fn reader<T: Copy>(&self, call: &Call, index: usize) -> Result<Reader<T>> {
+        let Some(Origin { time_zone, date_style, types }) = &self.origin else {
+            return Reader::new(call.type_of(index));
+        };
+        let &(declared, modifier) = types.get(index - 2).ok_or_else(|| Error::corrupt("Invalid job."))?;
+        Reader::remote(call.aggregated_type(index), (declared.into(), modifier), time_zone, date_style)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,15 +109,14 @@ impl State {
         match &job.task {
             Task::Scan(request) => {
                 verify(request.columns.len() == columns.len(), "job")?;
-                cells = columns.map(|index| Reader::new(call.type_of(index))).collect::<Result<_>>()?;
+                cells = columns.map(|index| job.reader(call, index)).collect::<Result<_>>()?;
             }
             Task::Recount(request) => {
                 verify(request.variables.len() == columns.len(), "job")?;
-                places = columns.map(|index| Reader::new(call.type_of(index))).collect::<Result<_>>()?;
+                places = columns.map(|index| job.reader(call, index)).collect::<Result<_>>()?;
             }
         }
-        let (summary, factors) =
-            (Some(Summary::new(&job.task)?), [Reader::new(call.type_of(2))?, Reader::new(call.type_of(3))?]);
+        let (summary, factors) = (Some(Summary::new(&job.task)?), [job.reader(call, 2)?, job.reader(call, 3)?]);
         Ok(Self { summary, feed: Some(Feed { job, factors, cells, states: vec![0; places.len()], places, rows: 0 }) })
     }
 

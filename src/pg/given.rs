@@ -16,12 +16,6 @@ use crate::network::Network;
 use crate::text::{quoted, quoted_list};
 use itertools::Itertools;
 use pgrx::pg_sys::{self, NullableDatum, Oid};
-use std::cell::Cell;
-
-thread_local! {
-    /// The statement that was last warned of an unseen label.
-    static WARNED: Cell<i64> = const { Cell::new(0) };
-}
 
 /// Warns, once in a statement, that rows have a label which the model never saw.
 pub fn warn_unseen(
@@ -30,7 +24,7 @@ pub fn warn_unseen(
     value: impl FnOnce() -> Result<Value>,
     consequence: &str,
 ) -> Result<()> {
-    if WARNED.replace(session::statement()) != session::statement() {
+    if session::is_first_in_statement() {
         let error = condition::unseen(network.name(), &network.variables()[variable], &value()?);
         message::warning(&error.message, Some(consequence), error.hint.as_deref());
     }

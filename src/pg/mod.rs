@@ -15,6 +15,7 @@ mod progress;
 mod relations;
 mod settings;
 mod sys;
+mod tenancy;
 
 use pgrx::prelude::*;
 
@@ -22,6 +23,7 @@ pgrx::pg_module_magic!();
 
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {
+    sys::unwind::install(catalog::forget_all);
     settings::define();
     crate::interrupt::install(|| {
         pgrx::check_for_interrupts!();
@@ -34,6 +36,10 @@ sys::call::export! {
     lrbn_learn_plainly => functions::learn::learn_plainly,
     lrbn_refresh => functions::learn::refresh,
     lrbn_import => functions::learn::import,
+    lrbn_grant => functions::manage::grant,
+    lrbn_revoke => functions::manage::revoke,
+    lrbn_reassign => functions::manage::reassign,
+    lrbn_drop => functions::manage::drop,
     lrbn_prob => functions::ask::prob,
     lrbn_predict => functions::ask::predict,
     lrbn_expect => functions::ask::expect,
@@ -59,5 +65,7 @@ sys::call::export! {
     lrbn_finish => aggregate::finish,
     lrbn_role_in => sys::role::input,
     lrbn_role_out => sys::role::output,
+    lrbn_role_recv => sys::role::receive,
+    lrbn_role_send => sys::role::send,
     lrbn_support => sys::planner::support,
 }

@@ -1,8 +1,11 @@
-//! Reads relations with the aggregate, under the calling statement's snapshot.
+//! Reads relations with the aggregate, under the active snapshot.
 
-use super::aggregate::{Inbox, Job, MAX_COLUMNS, Summary, Task};
+use super::aggregate::{Inbox, Job, MAX_COLUMNS, Origin, Summary, Task};
+use super::sys::row::Field;
+use super::sys::select::Select;
 use super::sys::spi::{self, Access};
-use super::sys::{relation, session, text};
+use super::sys::uses::{self, Uses};
+use super::sys::{guc, relation, session, text, types};
 use super::{progress, settings};
 use crate::data::recount::{self, Recount};
 use crate::data::scan::{self, Scan, Wanted};
@@ -12,7 +15,7 @@ use crate::learn::source::{Reader, Source};
 use crate::network::format;
 use crate::text::quoted;
 use itertools::Itertools;
-use pgrx::pg_sys::{self, errcodes::PgSqlErrorCode as Code};
+use pgrx::pg_sys::{self, Oid, errcodes::PgSqlErrorCode as Code};
 
 /// How a shard says that it has no lrbn, or one that cannot do the job.
 const SHARD_LACKS_LRBN: [Code; 4] = [
@@ -22,6 +25,8 @@ const SHARD_LACKS_LRBN: [Code; 4] = [
     Code::ERRCODE_DATA_CORRUPTED,
 ];
 
+const AGGREGATE: &str = "_lrbn_summarize";
+
 /// Dictionaries may take this much, whatever the setting.
 const LEAST_DICTIONARY_BYTES: usize = 32 << 20;
 
@@ -29,12 +34,19 @@ struct Located {
     name: String,
     qualified: String,
     /// The tables to aggregate one by one so that foreign servers do their own, if any are foreign.
-    shards: Vec<String>,
+    shards: Vec<Shard>,
+    fields: Vec<Field>,
+}
+
+struct Shard {
+    qualified: String,
+    oid: Oid,
 }
 
 pub struct Relations {
     schema: String,
     located: Vec<Located>,
+    pub uses: Uses,
 }
 
 /// One call of the aggregate.
@@ -44,69 +56,113 @@ struct Part<'a> {
 }
 
 impl Relations {
-    /// Each relation has a name to find it by and one to show. `schema` is the extension's.
+    /// Locks the relations and all that is under them. Each has a name to find it by and one to show. `schema` is the extension's.
     pub fn open<'a>(schema: &str, names: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<(Self, Vec<Source>)> {
         let (mut located, mut sources, mut oids) = (Vec::new(), Vec::new(), Vec::new());
+        let mut uses = Uses::default();
         for (name, shown) in names {
             let (relation, source) = relation::open(name, shown)?;
             if oids.contains(&relation.oid) {
                 return Err(Error::invalid(format!("relation {} is named twice", quoted(shown))));
             }
+            let Uses { settings, functions } = uses::lock(&source.qualified)?;
+            uses.settings.extend(settings);
+            uses.functions.extend(functions);
             let shards = if relation.is_partitioned {
-                let argument = (pg_sys::OIDOID, Some(relation.oid.into()));
-                spi::query(&format!("SELECT {schema}._lrbn_shards($1)"), &[argument], Access::Read, |row| row.texts(0))?
-                    .concat()
+                let sql = format!("SELECT name, name::regclass::oid FROM unnest({schema}._lrbn_shards($1)) AS name");
+                let shard =
+                    |row: &spi::Row| Ok(Shard { qualified: row.text(0)?, oid: row.plain(1).unwrap_or_default() });
+                spi::query(&sql, &[spi::oid_argument(relation.oid)], Access::ReadLatest, shard)?
             } else {
-                relation.is_foreign.then(|| source.qualified.clone()).into_iter().collect()
+                Vec::from_iter(
+                    relation.is_foreign.then(|| Shard { qualified: source.qualified.clone(), oid: relation.oid }),
+                )
             };
             oids.push(relation.oid);
-            located.push(Located { name: quoted(shown), qualified: source.qualified.clone(), shards });
+            let qualified = source.qualified.clone();
+            located.push(Located { name: quoted(shown), qualified, shards, fields: relation.fields });
             sources.push(source);
         }
-        Ok((Self { schema: schema.to_owned(), located }, sources))
+        Ok((Self { schema: schema.to_owned(), located, uses }, sources))
     }
 
     /// One summary for each part, from one query.
     fn summarize(&self, relation: usize, weighting: &Weighting, parts: &[Part]) -> Result<Vec<Summary>> {
-        let Located { qualified, shards, .. } = &self.located[relation];
-        let factors = [&weighting.weights, &weighting.counts].map(|column| column.as_deref().map(text::identifier));
-        let columns = |part: &Part| part.columns.iter().copied().map(text::identifier).collect_vec();
+        let Located { qualified, shards, fields, .. } = &self.located[relation];
+        let factors = [&weighting.weights, &weighting.counts].map(Option::as_deref);
+        let arguments = |part: &'_ Part<'_>| -> Vec<Option<&Field>> {
+            let names = factors.into_iter().chain(part.columns.iter().copied().map(Some));
+            names.map(|name| fields.iter().find(|field| Some(&*field.name) == name)).collect()
+        };
         let call = |(number, part): (usize, &Part)| {
-            let factors = factors.iter().map(|column| column.as_deref().unwrap_or("1")).join(", ");
-            format!("{}._lrbn_summarize(${}, {factors}, {})", self.schema, number + 1, columns(part).join(", "))
+            let spell = |field: Option<&Field>| field.map_or("1".into(), |field| text::identifier(&field.name));
+            format!(
+                "{}.{AGGREGATE}(${}, {})",
+                self.schema,
+                number + 1,
+                arguments(part).into_iter().map(spell).join(", ")
+            )
         };
         let calls = parts.iter().enumerate().map(call).join(", ");
-        let job = |(number, part): (usize, &Part)| {
-            let job = format::encode(&Job { number, weighting: weighting.clone(), task: part.task.clone() })?;
-            Ok((pg_sys::BYTEAOID, Some(text::bytea(&job)?)))
-        };
-        let jobs: Vec<spi::Argument> = parts.iter().enumerate().map(job).collect::<Result<_>>()?;
-
-        let run = |tables: &[String]| {
-            let sql = tables.iter().map(|table| format!("SELECT {calls} FROM {table}")).join(" UNION ALL ");
-            let mut summaries: Vec<Summary> =
-                parts.iter().map(|part| Summary::new(&part.task)).collect::<Result<_>>()?;
-            let inbox = Inbox::open();
-            let merge = |row: &spi::Row| {
-                let mut results = summaries
-                    .iter_mut()
-                    .enumerate()
-                    .filter_map(|(column, summary)| Some((summary, row.bytes(column)?)));
-                results.try_for_each(|(summary, result)| summary.append(inbox.claim(result)?))
+        let query = |table: &str| format!("SELECT {calls} FROM {table}");
+        let jobs = |are_for_shards: bool| -> Result<Vec<spi::Argument>> {
+            let job = |(number, part): (usize, &Part)| {
+                let declared = |field: Option<&Field>| {
+                    let (of, modifier) =
+                        field.map_or((pg_sys::INT4OID, -1), |field| types::built_in(field.type_id, field.modifier));
+                    (of.to_u32(), modifier)
+                };
+                let types = arguments(part).into_iter().map(declared).collect();
+                let (time_zone, date_style) = (guc::get("TimeZone")?, guc::get("DateStyle")?);
+                let origin = are_for_shards.then_some(Origin { time_zone, date_style, types });
+                let job =
+                    format::encode(&Job { number, weighting: weighting.clone(), task: part.task.clone(), origin })?;
+                Ok((pg_sys::BYTEAOID, Some(text::bytea(&job)?)))
             };
-            // Compiling so wide a row costs more than it saves.
-            session::with_settings(&[(c"jit", c"off")], || spi::query(&sql, &jobs, Access::Read, merge))?;
-            Ok(summaries)
+            parts.iter().enumerate().map(job).collect()
         };
         if shards.is_empty() {
-            return run(std::slice::from_ref(qualified));
+            return run(&query(qualified), &jobs(false)?, &[], parts);
         }
-        session::attempt(&SHARD_LACKS_LRBN, || run(shards)).unwrap_or_else(|| {
+        let read = parts.iter().flat_map(arguments).flatten().unique_by(|field| field.position).collect_vec();
+        let is_portable =
+            read.iter().map(|field| types::is_portable(field.type_id)).fold_ok(true, |all, one| all && one)?;
+        let on_shards = || {
+            let jobs = jobs(true)?;
+            let is_shipped = |shard: &&Shard| {
+                Select::with(&query(&shard.qualified), &jobs, |mut select| {
+                    select.disguise_types(&[shard.oid]);
+                    select.require_own_aggregate(AGGREGATE).is_ok() && select.would_be_shipped()
+                })
+            };
+            let shipped = shards.iter().filter(is_shipped).map(|shard| shard.oid).collect_vec();
+            run(&shards.iter().map(|shard| query(&shard.qualified)).join(" UNION ALL "), &jobs, &shipped, parts)
+        };
+        is_portable.then(|| session::attempt(&SHARD_LACKS_LRBN, on_shards)).flatten().unwrap_or_else(|| {
             // OFFSET keeps the aggregate here.
-            let read = parts.iter().flat_map(columns).chain(factors.iter().flatten().cloned()).unique().join(", ");
-            run(&[format!("(SELECT {read} FROM {qualified} OFFSET 0) AS fetched")])
+            let read = read.iter().map(|field| text::identifier(&field.name)).join(", ");
+            run(&query(&format!("(SELECT {read} FROM {qualified} OFFSET 0) AS fetched")), &jobs(false)?, &[], parts)
         })
     }
+}
+
+/// Runs a query that calls the aggregate once for each part, and merges its rows.
+fn run(sql: &str, jobs: &[spi::Argument], shipped: &[Oid], parts: &[Part]) -> Result<Vec<Summary>> {
+    let inbox = Inbox::open();
+    // Compiling so wide a row costs more than it saves.
+    let rows = guc::with(&[("jit", "off")], || {
+        Select::with(sql, jobs, |mut select| {
+            select.disguise_types(shipped);
+            select.require_own_aggregate(AGGREGATE).map(|()| select.run())
+        })
+    })?;
+    let mut summaries: Vec<Summary> = parts.iter().map(|part| Summary::new(&part.task)).collect::<Result<_>>()?;
+    for row in rows {
+        for (summary, result) in summaries.iter_mut().zip(row) {
+            result.map_or(Ok(()), |result| summary.append(inbox.claim(&result)?))?;
+        }
+    }
+    Ok(summaries)
 }
 
 impl Reader for Relations {

@@ -1,5 +1,6 @@
 //! The `lrbn.*` settings.
 
+use super::sys::guc;
 use crate::infer::engine::Limits;
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
 use std::time::Duration;
@@ -47,6 +48,7 @@ pub fn define() {
         GucContext::Userset,
         GucFlags::UNIT_MS,
     );
+    guc::reserve_prefix(c"lrbn");
 }
 
 fn bytes(setting: &GucSetting<i32>) -> usize {

@@ -180,7 +180,14 @@ impl Builder {
             let name = quoted(&variables[variable].name);
             malformed(format!("the graph has a cycle through variable {name}")).at(offsets[variable])
         })?;
-        Ok(Model { variables, tables, elimination: Vec::new(), provenance: None })
+        Ok(Model {
+            variables,
+            tables,
+            elimination: Vec::new(),
+            provenance: None,
+            session: Default::default(),
+            skips: None,
+        })
     }
 
     fn resolve(&self, family: &Family) -> Result<(usize, Vec<usize>)> {

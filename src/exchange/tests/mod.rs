@@ -56,6 +56,8 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
     };
     let provenance = Provenance { relations: relations.iter().map(relation).collect(), findings: Vec::new() };
     Model {
+        session: Default::default(),
+        skips: None,
         tables: variables.iter().zip(parents).map(table).collect(),
         variables,
         elimination: Vec::new(),

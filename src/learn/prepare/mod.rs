@@ -34,6 +34,16 @@ pub struct Prepared {
     pub notes: Notes,
 }
 
+impl Prepared {
+    /// The variable that `col` or `relation.col` became.
+    pub fn variable(&self, sources: &[Source], name: &str) -> Option<usize> {
+        selection::resolve(sources, name, "").ok()?.into_iter().find_map(|(relation, attribute)| {
+            let name = &sources[relation].attributes[attribute].name;
+            self.relations[relation].columns.iter().position(|column| column.as_ref() == Some(name))
+        })
+    }
+}
+
 pub struct Relation {
     pub rows: Rows,
     /// For each variable, its column here.

@@ -144,7 +144,7 @@ pub fn groups(
 }
 
 /// The columns that `col` or `relation.col` means.
-fn resolve(sources: &[Source], name: &str, option: &str) -> Result<Vec<Column>> {
+pub fn resolve(sources: &[Source], name: &str, option: &str) -> Result<Vec<Column>> {
     let within = |relation: usize, name: &str| Some((relation, sources[relation].find(name)?));
     let everywhere: Vec<Column> = (0..sources.len()).filter_map(|relation| within(relation, name)).collect();
     if !everywhere.is_empty() {

@@ -5,7 +5,7 @@ use crate::data::variable::Variable;
 use crate::error::{Error, Kind, Result};
 use crate::learn::counts::Counts;
 use crate::learn::options::Options;
-use crate::network::{MAX_MODEL_CELLS, name_key, topological_order};
+use crate::network::{MAX_MODEL_CELLS, topological_order};
 use crate::text::{grouped, quoted, quoted_list, suggestion};
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -29,11 +29,13 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(variables: &[Variable], options: &Options, counts: &Counts) -> Result<Self> {
-        let find = |name: &String| {
-            let exact = variables.iter().position(|variable| variable.name == *name);
-            exact.or_else(|| variables.iter().position(|variable| name_key(&variable.name) == name_key(name)))
-        };
+    /// `find` gives the variable that an option means by a name.
+    pub fn new(
+        variables: &[Variable],
+        options: &Options,
+        counts: &Counts,
+        find: impl Fn(&str) -> Option<usize>,
+    ) -> Result<Self> {
         let require = |name: &String| {
             find(name).ok_or_else(|| {
                 Error::new(

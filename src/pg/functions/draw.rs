@@ -66,6 +66,7 @@ pub fn sample(call: &Call) -> Answer {
         return Ok(None);
     };
 
+    sampler.prepare();
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
     for _ in 0..count {
         let states = sampler.draw(rng);

@@ -1,22 +1,26 @@
 //! Making models: learning, refreshing and importing.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::exchange;
 use crate::learn::options::Options;
 use crate::learn::source::Source;
 use crate::learn::{self, Learned};
 use crate::network::Network;
 use crate::network::provenance::Severity;
-use crate::pg::catalog::{self, Owned, Slot};
+use crate::pg::catalog::owned::{self, Owned};
+use crate::pg::catalog::slot::Slot;
 use crate::pg::progress::Progress;
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::{message, session, text};
+use crate::pg::sys::{guc, message, relation, role, session, snapshot, text};
+use crate::pg::tenancy::Dependence;
 use crate::text::{counted, quoted};
 use itertools::Itertools;
 
 /// Further warnings are left to `lrbn_check`.
 const WARNINGS: usize = 10;
+/// PostgreSQL's own, for a model that has no search path on record.
+const DEFAULT_PATH: &str = r#""$user", public"#;
 
 fn options(call: &Call) -> Result<Options> {
     let json = |index: usize, name: &str| {
@@ -72,25 +76,56 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
     let slot = slot(&schema, &name, replace, &sources, options);
     slot.check()?;
     let _progress = Progress::start(&name);
-    store(&slot, learn::learn(&sources, options, &mut relations)?)
+    let session = Dependence::of(&relations.uses)?.record(&schema)?;
+    let mut learned = snapshot::whole(|| learn::learn(&sources, options, &mut relations))?;
+    learned.model.session = session;
+    store(&slot, learned)
 }
 
-/// Reads with the owner's rights, so that a refresh by a superuser adds nothing the owner may not see.
+/// Reads with the owner's rights, so that a refresh by a superuser adds nothing the owner may not see,
+/// and under the search path that the model was learned with.
 pub fn refresh(call: &Call) -> Answer {
     session::require_writable(c"lrbn_refresh()");
     let (schema, name) = (call.schema()?, call.required_text(0, "model")?);
-    let Owned { owner, options, network } = catalog::lock_owned(&schema, &name)?;
+    let Owned { owner, options, network } = owned::lock(&schema, &name)?;
     let stored = &network.provenance("lrbn_refresh")?.relations;
     let options: Options = serde_json::from_str(&options).map_err(|_| Error::corrupt("Invalid options."))?;
     let owner = owner.ok_or_else(|| {
         Error::invalid(format!("the owner of model {} no longer exists", quoted(&name)))
             .hint("Give the model to a role with lrbn_reassign.")
     })?;
+    if !role::can_become(owner) {
+        let message = format!("must be able to SET ROLE to the owner of model {}", quoted(&name));
+        return Err(Error::new(Kind::NotPermitted, message).detail("A refresh reads the relations as the owner."));
+    }
     let _progress = Progress::start(&name);
+    let before = &network.model().session;
+    // Relations that lie beside the extension follow it when its schema is renamed.
+    let renamed = before.schema.as_ref().filter(|old| !relation::schema_exists(old)).map(|old| format!("{old}."));
+    let source = |source: &str| match renamed.as_ref().and_then(|old| source.strip_prefix(old)) {
+        Some(bare) => format!("{schema}.{bare}"),
+        None => source.to_owned(),
+    };
+    let names = stored.iter().map(|relation| (source(&relation.source), &*relation.name)).collect_vec();
+    let is_owner = session::is_current_user(owner);
     let (sources, learned) = session::as_role(owner, || -> Result<_> {
-        let (mut relations, sources) =
-            Relations::open(&schema, stored.iter().map(|relation| (&*relation.source, &*relation.name)))?;
-        let learned = learn::learn(&sources, &options, &mut relations)?;
+        let (mut relations, sources) = Relations::open(&schema, names.iter().map(|(source, name)| (&**source, *name)))?;
+        let dependence = Dependence::of(&relations.uses)?;
+        dependence.require_same(&name, before)?;
+        let path = match &before.search_path {
+            Some(path) => path.clone(),
+            None if is_owner => guc::get("search_path")?,
+            None => DEFAULT_PATH.to_owned(),
+        };
+        let mut session = dependence.record(&schema)?;
+        // Another role's temporary tables must not stand in for the owner's.
+        let confined =
+            [path.trim(), if is_owner { "" } else { "pg_temp" }].iter().filter(|part| !part.is_empty()).join(", ");
+        session.search_path = session.search_path.and(Some(path));
+        let mut learned = guc::with(&[("search_path", &confined)], || {
+            snapshot::whole(|| learn::learn(&sources, &options, &mut relations))
+        })?;
+        learned.model.session = session;
         Ok((sources, learned))
     })?;
     store(&slot(&schema, &name, true, &sources, &options), learned)

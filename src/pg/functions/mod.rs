@@ -5,6 +5,7 @@ pub mod draw;
 pub mod evaluate;
 pub mod learn;
 pub mod look;
+pub mod manage;
 
 use super::sys::json;
 use crate::network::Network;

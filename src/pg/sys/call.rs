@@ -1,6 +1,6 @@
 //! One call of an SQL function: its arguments, its state, and its way in and out of Rust.
 
-use super::{array, json, message, text};
+use super::{array, json, nodes, text, unwind};
 use crate::error::{Error, Kind, Result};
 use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::{FromDatum, PgMemoryContexts};
@@ -35,10 +35,8 @@ pub(in crate::pg) use export;
 /// `fcinfo` must come from the function manager, and no caller may have a destructor to run.
 #[inline]
 pub unsafe fn enter(fcinfo: pg_sys::FunctionCallInfo, body: impl FnOnce(&Call) -> Answer) -> Datum {
-    let run = || body(&Call(fcinfo)).map_err(|error| message::prepare(&error));
-    // SAFETY: the error is thrown when nothing is left to drop.
     unsafe {
-        let answer = pg_sys::panic::pgrx_extern_c_guard(run).unwrap_or_else(|error| message::throw(error));
+        let answer = unwind::guard(|| body(&Call(fcinfo)));
         (*fcinfo).isnull = answer.is_none();
         answer.unwrap_or(Datum::null())
     }
@@ -59,6 +57,17 @@ impl Call {
     pub fn type_of(&self, index: usize) -> Oid {
         // SAFETY: this reads the call's own expression, and gives an invalid oid without one.
         unsafe { pg_sys::get_fn_expr_argtype((*self.0).flinfo, index as i32) }
+    }
+
+    /// The type and modifier of an argument of an aggregate's transition, the state being the first.
+    pub fn aggregated_type(&self, index: usize) -> (Oid, i32) {
+        // SAFETY: the call is null outside an aggregate, and its arguments are target entries.
+        let modifier = unsafe {
+            let arguments = pg_sys::AggGetAggref(self.0).as_ref().map_or(std::ptr::null_mut(), |call| call.args);
+            let argument = nodes::items::<pg_sys::TargetEntry>(arguments).nth(index.wrapping_sub(1));
+            argument.map_or(-1, |argument| pg_sys::exprTypmod((*argument).expr.cast()))
+        };
+        (self.type_of(index), modifier)
     }
 
     /// Whether the function is declared with `VARIADIC`.

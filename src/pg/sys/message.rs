@@ -6,16 +6,14 @@ use pgrx::pg_sys::errcodes::PgSqlErrorCode as Code;
 use pgrx::{PgBox, pg_sys};
 use std::ffi::c_char;
 
-unsafe extern "C-unwind" {
-    /// Without pgrx's guard, which would read the message as UTF-8.
-    fn ThrowErrorData(data: *mut pg_sys::ErrorData);
-}
-
 fn sqlstate(kind: Kind) -> Code {
     match kind {
         Kind::InvalidParameter => Code::ERRCODE_INVALID_PARAMETER_VALUE,
         Kind::UndefinedVariable => Code::ERRCODE_UNDEFINED_COLUMN,
-        Kind::UndefinedModel => Code::ERRCODE_UNDEFINED_OBJECT,
+        Kind::UndefinedObject => Code::ERRCODE_UNDEFINED_OBJECT,
+        Kind::NameTaken => Code::ERRCODE_DUPLICATE_OBJECT,
+        Kind::WrongState => Code::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        Kind::Concurrent => Code::ERRCODE_T_R_SERIALIZATION_FAILURE,
         Kind::NotPermitted => Code::ERRCODE_INSUFFICIENT_PRIVILEGE,
         Kind::WrongType => Code::ERRCODE_DATATYPE_MISMATCH,
         Kind::Limit => Code::ERRCODE_PROGRAM_LIMIT_EXCEEDED,
@@ -25,7 +23,13 @@ fn sqlstate(kind: Kind) -> Code {
     }
 }
 
-fn data(level: u32, code: Code, message: &str, detail: Option<&str>, hint: Option<&str>) -> *mut pg_sys::ErrorData {
+pub(super) fn data(
+    level: u32,
+    code: Code,
+    message: &str,
+    detail: Option<&str>,
+    hint: Option<&str>,
+) -> *mut pg_sys::ErrorData {
     let optional = |part: Option<&str>| part.map_or(std::ptr::null_mut::<c_char>(), text::to_c);
     // SAFETY: all zeros is an empty report.
     let mut data = unsafe { PgBox::<pg_sys::ErrorData>::alloc0() };
@@ -37,14 +41,6 @@ fn data(level: u32, code: Code, message: &str, detail: Option<&str>, hint: Optio
 
 pub(super) fn prepare(error: &Error) -> *mut pg_sys::ErrorData {
     data(pg_sys::PGERROR, sqlstate(error.kind), &error.message, error.detail.as_deref(), error.hint.as_deref())
-}
-
-/// # Safety
-///
-/// This jumps over its callers, so none of them may have a destructor to run.
-pub(super) unsafe fn throw(prepared: *mut pg_sys::ErrorData) -> ! {
-    unsafe { ThrowErrorData(prepared) };
-    unreachable!("an error does not return")
 }
 
 pub fn notice(message: &str, detail: Option<&str>) {

@@ -6,14 +6,20 @@
 
 pub mod array;
 pub mod call;
+pub mod guc;
 pub mod json;
 pub mod message;
+mod nodes;
 pub mod output;
 pub mod planner;
 pub mod relation;
 pub mod role;
 pub mod row;
+pub mod select;
 pub mod session;
+pub mod snapshot;
 pub mod spi;
 pub mod text;
 pub mod types;
+pub mod unwind;
+pub mod uses;

@@ -46,7 +46,17 @@ impl Set {
                 return Err(Error::new(Kind::Unsupported, "this function needs a list of columns")
                     .hint("Call it in FROM, and name them with AS t(age int, gender text)."));
             }
-            pg_sys::InitMaterializedSRF(call.0, pg_sys::MAT_SRF_USE_EXPECTED_DESC);
+            // As InitMaterializedSRF does, which PostgreSQL 15.0 lacks.
+            let allows = |mode: u32| (*info).allowedModes & mode as i32 != 0;
+            if !allows(pg_sys::SetFunctionReturnMode::SFRM_Materialize) {
+                return Err(Error::new(Kind::Unsupported, "this function returns rows, which are not allowed here"));
+            }
+            let is_scrolled = allows(pg_sys::SetFunctionReturnMode::SFRM_Materialize_Random);
+            PgMemoryContexts::For((*(*info).econtext).ecxt_per_query_memory).switch_to(|_| {
+                (*info).returnMode = pg_sys::SetFunctionReturnMode::SFRM_Materialize;
+                (*info).setDesc = pg_sys::CreateTupleDescCopy((*info).expectedDesc);
+                (*info).setResult = pg_sys::tuplestore_begin_heap(is_scrolled, false, pg_sys::work_mem);
+            });
             let scratch = pg_sys::AllocSetContextCreateInternal(
                 pg_sys::CurrentMemoryContext,
                 c"lrbn rows".as_ptr(),

@@ -1,6 +1,7 @@
 //! The planner support function: row counts, and columns in place of a whole row.
 
 use super::call::{Answer, Call};
+use super::nodes::{self, list};
 use super::{array, row, text, types};
 use crate::error::Result;
 use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
@@ -24,22 +25,14 @@ pub fn support(call: &Call) -> Answer {
     Ok(Some(answer.map_or(Datum::null(), Datum::from)))
 }
 
-unsafe fn nodes<'a>(list: *mut pg_sys::List) -> impl Iterator<Item = *mut Node> + 'a {
-    let cells = unsafe {
-        list.as_ref().map_or(&[][..], |list| std::slice::from_raw_parts(list.elements, list.length as usize))
-    };
-    cells.iter().map(|cell| unsafe { cell.ptr_value }.cast())
-}
-
-unsafe fn list(nodes: impl IntoIterator<Item = *mut Node>) -> *mut pg_sys::List {
-    nodes.into_iter().fold(std::ptr::null_mut(), |list, node| unsafe { pg_sys::lappend(list, node.cast()) })
-}
-
 /// `lrbn_sample` returns as many rows as its second argument says.
 unsafe fn sample_rows(request: &mut pg_sys::SupportRequestRows) -> Option<()> {
     unsafe {
         let function = is_a(request.node, NodeTag::T_FuncExpr).then(|| &*request.node.cast::<pg_sys::FuncExpr>())?;
-        let count = pg_sys::estimate_expression_value(request.root, nodes(function.args).nth(1)?);
+        let mut count = nodes::items::<Node>(function.args).nth(1)?;
+        if !request.root.is_null() {
+            count = pg_sys::estimate_expression_value(request.root, count);
+        }
         let count = is_a(count, NodeTag::T_Const).then(|| &*count.cast::<pg_sys::Const>())?;
         request.rows =
             i64::from_datum(count.constvalue, count.constisnull || count.consttype != pg_sys::INT8OID)?.max(1) as f64;
@@ -51,23 +44,31 @@ unsafe fn sample_rows(request: &mut pg_sys::SupportRequestRows) -> Option<()> {
 unsafe fn columns(root: *mut pg_sys::PlannerInfo, row: *mut Node) -> Result<Vec<(String, *mut Node)>> {
     unsafe {
         let fields = || row::fields(&PgTupleDesc::from_pg_unchecked(pg_sys::get_expr_result_tupdesc(row, false)));
-        if is_a(row, NodeTag::T_RowExpr) {
-            let cells: Vec<*mut Node> = nodes((*row.cast::<pg_sys::RowExpr>()).args).collect();
+        let Some((query, global)) = root.as_ref().and_then(|root| root.parse.as_ref().zip(root.glob.as_mut())) else {
+            return Ok(Vec::new());
+        };
+        // Grouping sets blank a whole row without blanking its columns, and a row that is grouped
+        // by must not be computed a second time.
+        if !query.groupingSets.is_null() || (!query.groupClause.is_null() && pg_sys::contain_volatile_functions(row)) {
+            return Ok(Vec::new());
+        }
+        if let Some(made) = nodes::cast::<pg_sys::RowExpr>(row, NodeTag::T_RowExpr) {
+            // The plan holds the names of the type's columns, and must go when they change.
+            let described = pg_sys::get_typ_typrelid(made.row_typeid);
+            if described != pg_sys::InvalidOid {
+                global.relationOids = pg_sys::lappend_oid(global.relationOids, described);
+            }
+            let cells: Vec<*mut Node> = nodes::items(made.args).collect();
             return Ok(fields()?
                 .into_iter()
                 .filter_map(|field| Some((field.name, *cells.get(field.position)?)))
                 .collect());
         }
-        // Grouping sets blank a whole row without blanking its columns.
-        if !is_a(row, NodeTag::T_Var)
-            || root.is_null()
-            || (*root).parse.is_null()
-            || !(*(*root).parse).groupingSets.is_null()
-        {
+        if !is_a(row, NodeTag::T_Var) {
             return Ok(Vec::new());
         }
         let whole = *row.cast::<pg_sys::Var>();
-        let entry = nodes((*(*root).parse).rtable)
+        let entry = nodes::items::<Node>(query.rtable)
             .nth((whole.varno as usize).wrapping_sub(1))
             .map(|entry| &*entry.cast::<pg_sys::RangeTblEntry>());
         let is_table = |entry: &pg_sys::RangeTblEntry| {
@@ -112,7 +113,7 @@ unsafe fn twin(function: Oid, subject: Oid) -> Result<Option<Oid>> {
 unsafe fn with_columns(request: &pg_sys::SupportRequestSimplify) -> Result<Option<*mut Node>> {
     unsafe {
         let call = *request.fcall;
-        let arguments: Vec<*mut Node> = nodes(call.args).collect();
+        let arguments: Vec<*mut Node> = nodes::items::<Node>(call.args).collect();
         let &[model, subject, given] = &arguments[..] else { return Ok(None) };
         if call.funcretset || !types::is_row(pg_sys::exprType(given)) {
             return Ok(None);

@@ -13,6 +13,7 @@ pub struct Relation {
     pub oid: Oid,
     pub is_foreign: bool,
     pub is_partitioned: bool,
+    pub fields: Vec<row::Field>,
 }
 
 /// Locks the relation that `name` means in SQL, until the transaction ends. `shown` is what
@@ -58,16 +59,27 @@ pub fn open(name: &str, shown: &str) -> Result<(Relation, Source)> {
         let schema = text::from_c(pg_sys::get_namespace_name_or_temp(relation.namespace_oid()))?;
         let qualified = format!("{}.{}", text::identifier(&schema), text::identifier(&bare));
         Ok((
-            Relation { oid, is_foreign: kind == b'f', is_partitioned: kind == b'p' },
+            Relation {
+                oid,
+                is_foreign: kind == b'f',
+                is_partitioned: kind == b'p',
+                fields: row::fields(&relation.tuple_desc())?,
+            },
             Source { name: shown.to_owned(), bare, qualified, attributes },
         ))
     }
 }
 
+/// `name` is quoted for SQL.
+pub fn schema_exists(name: &str) -> bool {
+    // SAFETY: to_regnamespace takes a text.
+    let find = |name| unsafe { pgrx::direct_function_call_as_datum(pg_sys::to_regnamespace, &[Some(name)]) };
+    text::datum(name).ok().and_then(find).is_some()
+}
+
 /// The numbers of the columns that are a primary key by themselves, or an identity.
 fn keys(oid: Oid, relation: &PgRelation) -> Result<Vec<i16>> {
-    const PRIMARY: &str = "SELECT indkey[0] FROM pg_catalog.pg_index
-        WHERE indrelid OPERATOR(pg_catalog.=) $1 AND indisprimary AND indnkeyatts OPERATOR(pg_catalog.=) 1";
+    const PRIMARY: &str = "SELECT indkey[0] FROM pg_index WHERE indrelid = $1 AND indisprimary AND indnkeyatts = 1";
     let mut keys: Vec<i16> = relation
         .tuple_desc()
         .iter()
@@ -77,7 +89,7 @@ fn keys(oid: Oid, relation: &PgRelation) -> Result<Vec<i16>> {
     // SAFETY: the relation is open.
     if unsafe { (*relation.rd_rel).relhasindex } {
         keys.extend(
-            spi::query(PRIMARY, &[(pg_sys::OIDOID, Some(oid.into()))], Access::Read, |row| Ok(row.plain::<i16>(0)))?
+            spi::query(PRIMARY, &[spi::oid_argument(oid)], Access::ReadLatest, |row| Ok(row.plain::<i16>(0)))?
                 .into_iter()
                 .flatten(),
         );
@@ -86,8 +98,7 @@ fn keys(oid: Oid, relation: &PgRelation) -> Result<Vec<i16>> {
 }
 
 fn class(base: Oid) -> Result<Class> {
-    const LABELS: &str = "SELECT enumlabel::pg_catalog.text FROM pg_catalog.pg_enum
-        WHERE enumtypid OPERATOR(pg_catalog.=) $1 ORDER BY enumsortorder";
+    const LABELS: &str = "SELECT enumlabel::text FROM pg_enum WHERE enumtypid = $1 ORDER BY enumsortorder";
     let (mut category, mut is_preferred) = (0, false);
     // SAFETY: the type exists.
     unsafe { pg_sys::get_type_category_preferred(base, &raw mut category, &raw mut is_preferred) };
@@ -99,7 +110,7 @@ fn class(base: Oid) -> Result<Class> {
         Form::Text => Class::Text,
         Form::Printed if category as u8 == b'S' || [pg_sys::CHAROID, pg_sys::MONEYOID].contains(&base) => Class::Text,
         Form::Printed if category as u8 == b'E' => {
-            Class::Enum(spi::query(LABELS, &[(pg_sys::OIDOID, Some(base.into()))], Access::Read, |row| row.text(0))?)
+            Class::Enum(spi::query(LABELS, &[spi::oid_argument(base)], Access::ReadLatest, |row| row.text(0))?)
         }
         Form::Printed => Class::Other,
     })

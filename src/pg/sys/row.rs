@@ -63,7 +63,8 @@ impl Splitter {
         let descriptor = unsafe {
             let copy = pgrx::PgMemoryContexts::TopMemoryContext.switch_to(|_| {
                 let shared = PgTupleDesc::from_pg(pg_sys::lookup_rowtype_tupdesc(type_id.0, type_id.1));
-                pg_sys::CreateTupleDescCopy(shared.as_ptr())
+                // With its constraints come the values of columns that were added after a row was stored.
+                pg_sys::CreateTupleDescCopyConstr(shared.as_ptr())
             });
             PgTupleDesc::from_pg_is_copy(copy)
         };

@@ -1,13 +1,14 @@
-//! The state of the session: its user, snapshot, settings, activity and random numbers.
+//! The state of the session: its user, snapshot, activity and random numbers.
 
-use super::text;
+use super::{guc, text};
 use pgrx::pg_sys::errcodes::PgSqlErrorCode;
 use pgrx::pg_sys::panic::CaughtError;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgTryBuilder, direct_function_call};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-use std::ffi::CStr;
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
 use std::panic::AssertUnwindSafe;
 
 // These raise no error, so they go without pgrx's guard, which costs more than they do.
@@ -19,8 +20,31 @@ unsafe extern "C" {
     safe fn GetCurrentStatementStartTimestamp() -> pg_sys::TimestampTz;
 }
 
-pub fn statement() -> i64 {
-    GetCurrentStatementStartTimestamp()
+thread_local! {
+    /// When the statement began that [`is_first_in_statement`] was last called in.
+    static MARKED: Cell<pg_sys::TimestampTz> = const { Cell::new(0) };
+}
+
+/// True for the first call in each of the client's statements.
+pub fn is_first_in_statement() -> bool {
+    extern "C-unwind" fn unmark(_: *mut c_void) {
+        MARKED.set(0);
+    }
+    if MARKED.replace(GetCurrentStatementStartTimestamp()) == GetCurrentStatementStartTimestamp() {
+        return false;
+    }
+    // Statements that arrive in one message share their time, but each has a new unnamed portal.
+    // SAFETY: the callback lives in the context that it is registered with.
+    unsafe {
+        if let Some(portal) = pg_sys::GetPortalByName(c"".as_ptr()).as_ref() {
+            let bytes = size_of::<pg_sys::MemoryContextCallback>();
+            let callback =
+                pg_sys::MemoryContextAllocZero(portal.portalContext, bytes).cast::<pg_sys::MemoryContextCallback>();
+            (*callback).func = Some(unmark);
+            pg_sys::MemoryContextRegisterResetCallback(portal.portalContext, callback);
+        }
+    }
+    true
 }
 
 /// While this stays the same, a query on the catalog gives the same rows.
@@ -38,7 +62,12 @@ impl Stamp {
         // SAFETY: there is a snapshot to read.
         let snapshot = ActiveSnapshotSet().then(|| unsafe { &*GetActiveSnapshot() });
         let snapshot = snapshot.map(|seen| (seen.xmin, seen.xmax, seen.xcnt, seen.subxcnt, seen.curcid));
-        Self { user: GetUserId(), statement: statement(), subtransaction: GetCurrentSubTransactionId(), snapshot }
+        Self {
+            user: GetUserId(),
+            statement: GetCurrentStatementStartTimestamp(),
+            subtransaction: GetCurrentSubTransactionId(),
+            snapshot,
+        }
     }
 }
 
@@ -47,28 +76,8 @@ pub fn require_writable(function: &CStr) {
     unsafe { pg_sys::PreventCommandIfReadOnly(function.as_ptr()) }
 }
 
-/// Runs `work`, and then undoes whatever it or `settings` set. After an error, the abort does.
-pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
-    // SAFETY: the levels nest as those of a function's SET clause do.
-    unsafe {
-        let level = pg_sys::NewGUCNestLevel();
-        for (name, value) in settings {
-            let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-            pg_sys::set_config_option(
-                name.as_ptr(),
-                value.as_ptr(),
-                context,
-                source,
-                pg_sys::GucAction::GUC_ACTION_SAVE,
-                true,
-                0,
-                false,
-            );
-        }
-        let result = work();
-        pg_sys::AtEOXact_GUC(false, level);
-        result
-    }
+pub fn is_current_user(role: Oid) -> bool {
+    GetUserId() == role
 }
 
 /// Runs `work` with the rights of `role` alone, confined as `REFRESH MATERIALIZED VIEW` is.
@@ -84,7 +93,7 @@ pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
             role,
             context | (pg_sys::SECURITY_LOCAL_USERID_CHANGE | pg_sys::SECURITY_RESTRICTED_OPERATION) as i32,
         );
-        let result = with_settings(&[], work);
+        let result = guc::with(&[], work);
         pg_sys::SetUserIdAndSecContext(user, context);
         result
     }
@@ -121,7 +130,14 @@ pub fn report_activity(prefix: &str) {
             .filter(|query| !query.is_null())
             .map_or(c"", |query| CStr::from_ptr(query));
         let activity = [&text::encode(prefix), query.to_bytes_with_nul()].concat();
+        // Reporting clears the identifiers of the statement.
+        let query_id = pg_sys::pgstat_get_my_query_id();
+        #[cfg(feature = "pg18")]
+        let plan_id = pg_sys::pgstat_get_my_plan_id();
         pg_sys::pgstat_report_activity(pg_sys::BackendState::STATE_RUNNING, activity.as_ptr().cast());
+        pg_sys::pgstat_report_query_id(query_id, true);
+        #[cfg(feature = "pg18")]
+        pg_sys::pgstat_report_plan_id(plan_id, true);
     }
 }
 
@@ -130,4 +146,12 @@ pub fn rng() -> Xoshiro256PlusPlus {
     // SAFETY: random() takes no arguments.
     let seed: Option<f64> = unsafe { direct_function_call(pg_sys::drandom, &[]) };
     Xoshiro256PlusPlus::seed_from_u64(seed.map_or(0, f64::to_bits))
+}
+
+/// Bytes that nobody can guess.
+pub fn secret() -> [u8; 16] {
+    let mut bytes = [0; 16];
+    // SAFETY: so many bytes are written.
+    assert!(unsafe { pg_sys::pg_strong_random(bytes.as_mut_ptr().cast(), bytes.len()) }, "no random numbers");
+    bytes
 }

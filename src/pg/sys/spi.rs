@@ -1,6 +1,6 @@
 //! Queries, with an explicit choice between reading and writing.
 
-use super::{array, text};
+use super::{guc, text};
 use crate::error::Result;
 use pgrx::FromDatum;
 use pgrx::pg_sys::{self, Datum, Oid};
@@ -13,7 +13,9 @@ pub enum Access {
     Read,
     /// The same, with a plan that is kept for the next query of the same text.
     ReadOften,
-    /// Under a new snapshot.
+    /// Under the newest snapshot at any isolation level, as PostgreSQL reads its own catalogs.
+    ReadLatest,
+    /// As the next statement of the transaction.
     Write,
 }
 
@@ -21,6 +23,10 @@ pub type Argument = (Oid, Option<Datum>);
 
 pub fn text_argument(value: &str) -> Result<Argument> {
     Ok((pg_sys::TEXTOID, Some(text::datum(value)?)))
+}
+
+pub fn oid_argument(value: Oid) -> Argument {
+    (pg_sys::OIDOID, Some(value.into()))
 }
 
 /// A row of a result. Its methods must be given columns of their type, counted from 0.
@@ -51,12 +57,6 @@ impl Row {
     pub fn text(&self, column: usize) -> Result<String> {
         text::decode(self.bytes(column).unwrap_or_default()).map(String::from)
     }
-
-    /// Empty for NULL.
-    pub fn texts(&self, column: usize) -> Result<Vec<String>> {
-        // SAFETY: as for `plain`.
-        self.datum(column).map_or(Ok(Vec::new()), |datum| Ok(unsafe { array::texts(datum, "a list of names") }?.0))
-    }
 }
 
 thread_local! {
@@ -86,12 +86,28 @@ unsafe fn kept_plan(sql: &str, types: &mut [Oid]) -> pg_sys::SPIPlanPtr {
 }
 
 /// Runs one statement, and reads each row of its result.
+///
+/// Unless it is [`Access::ReadOften`], the statement sees only `pg_catalog` on its search path.
 pub fn query<T>(
     sql: &str,
     arguments: &[Argument],
     access: Access,
     mut read: impl FnMut(&Row) -> Result<T>,
 ) -> Result<Vec<T>> {
+    // SAFETY: a statement that returns rows leaves so many in its table.
+    connected(sql, arguments, access, |count| unsafe {
+        let table = pg_sys::SPI_tuptable.as_ref().expect("the statement returns rows");
+        (0..count).map(|row| read(&Row { tuple: *table.vals.add(row), descriptor: table.tupdesc })).collect()
+    })
+}
+
+/// Runs a statement that writes, and tells whether it found any row.
+pub fn change(sql: &str, arguments: &[Argument]) -> bool {
+    connected(sql, arguments, Access::Write, |count| count > 0)
+}
+
+/// `finish` gets the number of rows, while they can still be read.
+fn connected<T>(sql: &str, arguments: &[Argument], access: Access, finish: impl FnOnce(usize) -> T) -> T {
     let mut types: Vec<Oid> = arguments.iter().map(|argument| argument.0).collect();
     let mut values: Vec<Datum> = arguments.iter().map(|argument| argument.1.unwrap_or(Datum::null())).collect();
     let nulls: Vec<c_char> =
@@ -102,22 +118,17 @@ pub fn query<T>(
         let status = if access == Access::ReadOften {
             pg_sys::SPI_execute_plan(kept_plan(sql, &mut types), values.as_mut_ptr(), nulls.as_ptr(), true, 0)
         } else {
-            let (count, is_read_only) = (types.len() as i32, access == Access::Read);
-            pg_sys::SPI_execute_with_args(
-                text::to_c(sql),
-                count,
-                types.as_mut_ptr(),
-                values.as_mut_ptr(),
-                nulls.as_ptr(),
-                is_read_only,
-                0,
-            )
+            guc::with(&[("search_path", "pg_catalog, pg_temp")], || {
+                let plan = pg_sys::SPI_prepare(text::to_c(sql), types.len() as i32, types.as_mut_ptr());
+                let (none, is_read_only) = (std::ptr::null_mut(), access != Access::Write);
+                let snapshot = if access == Access::ReadLatest { pg_sys::GetLatestSnapshot() } else { none };
+                let (values, nulls) = (values.as_mut_ptr(), nulls.as_ptr());
+                pg_sys::SPI_execute_snapshot(plan, values, nulls, snapshot, none, is_read_only, true, 0)
+            })
         };
-        assert_eq!(status, pg_sys::SPI_OK_SELECT as i32, "only SELECT is run");
-        let (table, count) = (pg_sys::SPI_tuptable, pg_sys::SPI_processed as usize);
-        let rows =
-            (0..count).map(|row| read(&Row { tuple: *(*table).vals.add(row), descriptor: (*table).tupdesc })).collect();
+        assert!(status > 0, "SPI refused a statement with status {status}");
+        let result = finish(pg_sys::SPI_processed as usize);
         pg_sys::SPI_finish();
-        rows
+        result
     }
 }

@@ -1,6 +1,6 @@
 //! Reading datums of any type as values, and writing values as any type.
 
-use super::text;
+use super::{guc, text};
 use crate::data::value::Value;
 use crate::error::{Error, Kind, Result};
 use crate::pg::memo::Memo;
@@ -58,6 +58,29 @@ pub fn base(of: Oid) -> Result<Oid> {
     Ok(unsafe { pg_sys::getBaseType(of) })
 }
 
+/// The type and modifier under any domains. A type that is not built in counts as `text`.
+pub fn built_in(of: Oid, mut modifier: i32) -> (Oid, i32) {
+    // SAFETY: an oid that is no type raises an error.
+    let base = unsafe { pg_sys::getBaseTypeAndTypmod(of, &raw mut modifier) };
+    if base.to_u32() < pg_sys::FirstGenbkiObjectId { (base, modifier) } else { (pg_sys::TEXTOID, -1) }
+}
+
+/// Whether a value of the type is read the same under any settings but those of dates.
+pub fn is_portable(of: Oid) -> Result<bool> {
+    let (base, mut output, mut is_varlena) = (base(of)?, pg_sys::InvalidOid, false);
+    // SAFETY: the type exists.
+    Ok(Form::of(base) != Form::Printed
+        || unsafe {
+            pg_sys::getTypeOutputInfo(base, &raw mut output, &raw mut is_varlena);
+            pg_sys::type_is_enum(base) || is_immutable(output)
+        })
+}
+
+fn is_immutable(function: Oid) -> bool {
+    // SAFETY: an oid that is no function raises an error.
+    unsafe { pg_sys::func_volatile(function) as u8 == b'i' }
+}
+
 pub fn is_row(of: Oid) -> bool {
     // SAFETY: as for `base`.
     unsafe { pg_sys::type_is_rowtype(of) }
@@ -71,11 +94,24 @@ enum Identity {
     None,
 }
 
+struct Conversion {
+    input: Oid,
+    parameter: Oid,
+    modifier: i32,
+    /// The settings that the input function depends on.
+    settings: Vec<(&'static str, String)>,
+    reader: Reader<()>,
+}
+
 /// Turns the datums of one column into `T`s, and remembers the result for each distinct datum.
 pub struct Reader<T> {
     form: Form,
     identity: Identity,
     output: Oid,
+    /// For timestamps; null stands for the session's.
+    zone: *mut pg_sys::pg_tz,
+    /// Reads the column as another type, by way of its text.
+    conversion: Option<Box<Conversion>>,
     of_null: Option<T>,
     memo: Memo<T>,
 }
@@ -96,7 +132,35 @@ impl<T: Copy> Reader<T> {
         } else {
             Identity::None
         };
-        Ok(Self { form: Form::of(base), identity, output, of_null: None, memo: Memo::default() })
+        let (form, zone) = (Form::of(base), std::ptr::null_mut());
+        Ok(Self { form, identity, output, zone, conversion: None, of_null: None, memo: Memo::default() })
+    }
+
+    /// Reads a column of one type and modifier as a session in another `zone` and `date_style` would, to which a
+    /// foreign table has `declared` it as another.
+    pub fn remote(actual: (Oid, i32), declared: (Oid, i32), zone: &str, date_style: &str) -> Result<Self> {
+        let unsupported = |what: &str| Error::new(Kind::Unsupported, format!("a shard cannot read {what}"));
+        let (mut reader, actual) = (Self::new(actual.0)?, built_in(actual.0, actual.1));
+        // SAFETY: an unknown zone gives a null pointer, and an oid that is no type raises an error.
+        unsafe {
+            reader.zone = pg_sys::pg_tzset(text::to_c(zone));
+            if reader.zone.is_null() && reader.form == Form::TimestampTz {
+                return Err(unsupported("timestamps in this time zone"));
+            }
+            if actual.0 != declared.0 || (declared.1 >= 0 && actual.1 != declared.1) {
+                let (mut input, mut parameter) = (pg_sys::InvalidOid, pg_sys::InvalidOid);
+                pg_sys::getTypeInputInfo(declared.0, &raw mut input, &raw mut parameter);
+                if pg_sys::get_typtype(declared.0) as u8 != b'b' {
+                    return Err(unsupported("a column as this type"));
+                }
+                let settings = [("TimeZone", zone.to_owned()), ("DateStyle", date_style.to_owned())];
+                let settings = if is_immutable(input) { Vec::new() } else { settings.into() };
+                let conversion =
+                    Conversion { input, parameter, modifier: declared.1, settings, reader: Reader::new(declared.0)? };
+                (reader.form, reader.conversion) = (Form::Printed, Some(Box::new(conversion)));
+            }
+        }
+        Ok(reader)
     }
 
     /// `cell` must be of the reader's type. `make` must give equal results for equal values.
@@ -176,10 +240,33 @@ impl<T: Copy> Reader<T> {
                     direct_function_call_as_datum(pg_sys::timestamp_date, &[Some(datum)]).map_or(Value::Null, date)
                 }
                 Form::TimestampTz => {
-                    direct_function_call_as_datum(pg_sys::timestamptz_date, &[Some(datum)]).map_or(Value::Null, date)
+                    let (mut offset, mut parts, mut fraction) = (0, pg_sys::pg_tm::default(), 0);
+                    let (time, no_name) = (i64::from_datum(datum, false).unwrap_or(0), std::ptr::null_mut());
+                    let is_finite = time != i64::MIN
+                        && time != i64::MAX
+                        && pg_sys::timestamp2tm(
+                            time,
+                            &raw mut offset,
+                            &raw mut parts,
+                            &raw mut fraction,
+                            no_name,
+                            self.zone,
+                        ) == 0;
+                    let day = || {
+                        pg_sys::date2j(parts.tm_year, parts.tm_mon, parts.tm_mday) - pg_sys::POSTGRES_EPOCH_JDATE as i32
+                    };
+                    date(if is_finite { day() } else { i32::MAX }.into())
                 }
                 Form::Text => Value::text(&text::decode(text::bytes(datum))?),
-                Form::Float8 | Form::Numeric | Form::Printed => return printed(),
+                Form::Float8 | Form::Numeric | Form::Printed => {
+                    let Some(to) = &self.conversion else { return printed() };
+                    let spelled = pg_sys::OidOutputFunctionCall(self.output, datum);
+                    let settings: Vec<_> = to.settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
+                    return guc::with(&settings, || {
+                        let value = pg_sys::OidInputFunctionCall(to.input, spelled, to.parameter, to.modifier);
+                        to.reader.value(NullableDatum { value, isnull: false })
+                    });
+                }
             })
         }
     }

@@ -1,0 +1,173 @@
+//! Drawing values to fill a row with.
+//!
+//! A whole row is drawn, NULLs included, and then completed in a fixed order: a variable that the
+//! row's values skip is NULL, and any other NULL is drawn again, from the known values. What was
+//! asked for only decides which part of that row is returned, so a variable has one distribution
+//! in any company.
+
+use super::draw::pick;
+use super::engine::Engine;
+use super::evidence::Evidence;
+use crate::data::codes::Codes;
+use crate::data::rows::Rows;
+use crate::error::Result;
+use crate::interrupt;
+use crate::network::Network;
+use crate::network::skips::{Filter, Skips};
+use crate::network::table::normalize;
+use itertools::Itertools;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+use std::rc::Rc;
+
+/// A model that has no record of its skip patterns shows them in a sample of so many rows.
+const SAMPLED_ROWS: usize = 20_000;
+
+impl Engine {
+    /// One joint draw of distinct `variables`. A state is hidden only where the variable is skipped.
+    pub fn impute(
+        &mut self,
+        variables: &[usize],
+        evidence: &Evidence,
+        rng: &mut impl Rng,
+    ) -> Result<Option<Vec<usize>>> {
+        let network = self.network.clone();
+        if !variables.iter().any(|&variable| network.variables()[variable].nullable) {
+            return self.draw_in_turn(variables, evidence, rng);
+        }
+        let skips = self.skips()?;
+        let Some(mut row) = self.sampler(network.order(), evidence)?.map(|mut all| all.draw(rng).to_vec()) else {
+            return Ok(None);
+        };
+        for variable in needed(&network, &skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
+            let hidden = network.variables()[variable].states.len() as u16;
+            if skips.of[variable].filters.iter().any(|filter| applies(&network, filter, &row)) {
+                row[variable] = hidden;
+            } else if row[variable] == hidden {
+                // A rival's value was never seen beside one of this variable, so the model has only
+                // noise to say about it. A follow-up that was drawn would force its filter, and
+                // yields to it instead.
+                let is_follow_up = |other: usize| {
+                    !evidence.has(other)
+                        && skips.of[other].filters.iter().any(|filter| filter.variables.contains(&variable))
+                };
+                let counts = |other: usize| !skips.of[variable].rivals.contains(&other) && !is_follow_up(other);
+                row[variable] = self.fill(variable, &row, counts, rng)?;
+            }
+        }
+        Ok(Some(variables.iter().map(|&variable| row[variable].into()).collect()))
+    }
+
+    /// By the chain rule, which needs no whole row and so can remember its answers.
+    fn draw_in_turn(
+        &mut self,
+        variables: &[usize],
+        evidence: &Evidence,
+        rng: &mut impl Rng,
+    ) -> Result<Option<Vec<usize>>> {
+        let mut extended = (variables.len() > 1).then(|| evidence.clone());
+        let mut states = Vec::with_capacity(variables.len());
+        for &variable in variables {
+            let Some(cells) = self.distribution(&[variable], extended.as_ref().unwrap_or(evidence))? else {
+                return Ok(None);
+            };
+            let state = pick(cells.into_iter(), rng);
+            extended.iter_mut().for_each(|evidence| evidence.observe(variable, state as u16));
+            states.push(state);
+        }
+        Ok(Some(states))
+    }
+
+    /// A known state of `variable`, given each known value of the row that `counts`.
+    fn fill(
+        &mut self,
+        variable: usize,
+        row: &[u16],
+        counts: impl Fn(usize) -> bool,
+        rng: &mut impl Rng,
+    ) -> Result<u16> {
+        let (network, known) = (self.network.clone(), self.network.variables()[variable].states.len());
+        let mut values = Evidence::none(&network);
+        for (other, &state) in row.iter().enumerate().filter(|(other, _)| counts(*other)) {
+            network.variables()[other].label(state.into()).inspect(|_| values.observe(other, state));
+        }
+        for evidence in [values, Evidence::none(&network)] {
+            let mut shares = self.posterior(&[variable], &evidence)?.map_or(Vec::new(), |all| all[..known].to_vec());
+            if normalize(&mut shares) > 0.0 {
+                return Ok(pick(shares.into_iter(), rng) as u16);
+            }
+        }
+        Ok(known as u16)
+    }
+
+    fn skips(&mut self) -> Result<Rc<Skips>> {
+        if let Some(known) = &self.skips {
+            return Ok(known.clone());
+        }
+        let network = self.network.clone();
+        let skips = match &network.model().skips {
+            Some(stored) => stored.clone(),
+            None => {
+                let families =
+                    (0..network.variables().len()).map(|child| network.family(child).collect()).collect_vec();
+                Skips::find(network.variables(), &families, &[&self.sampled_rows()?], false)
+            }
+        };
+        Ok(self.skips.insert(Rc::new(skips)).clone())
+    }
+
+    fn sampled_rows(&mut self) -> Result<Rows> {
+        let network = self.network.clone();
+        let mut sampler = self.sampler(network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
+        sampler.prepare();
+        let (mut columns, rng) =
+            (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
+        for _ in 0..SAMPLED_ROWS {
+            interrupt::check();
+            columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
+        }
+        Ok(Rows { len: SAMPLED_ROWS, columns: columns.into_iter().map(Some).collect(), masses: None })
+    }
+
+    /// Whether the evidence leaves only groups in which `variable` was never known, so that there
+    /// is nothing to say about its values.
+    #[inline]
+    pub(super) fn is_never_known(&self, variable: usize, evidence: &Evidence) -> bool {
+        let network = &*self.network;
+        let rules_out = |filter: &Filter| {
+            let left = |&other: &usize| evidence.states_left(network, other);
+            let inner = filter.variables.get(1).map_or(1, |&second| network.sizes()[second]);
+            filter.variables.iter().all(|&other| evidence.has(other))
+                && left(&filter.variables[0]).all(|first| match filter.variables.get(1) {
+                    Some(other) => left(other).all(|second| filter.find(first * inner + second) == Some(true)),
+                    None => filter.find(first) == Some(true),
+                })
+        };
+        network.model().skips.as_ref().is_some_and(|skips| skips.of[variable].filters.iter().any(rules_out))
+    }
+}
+
+fn applies(network: &Network, filter: &Filter, row: &[u16]) -> bool {
+    filter.find(network.position(&filter.variables, row)).is_some()
+}
+
+/// The variables that must be completed, in order, to know the `wanted` ones. A follow-up needs
+/// its filters, and a gap needs all that come before it.
+fn needed(network: &Network, skips: &Skips, wanted: &[usize], row: &[u16]) -> Vec<usize> {
+    let mut is_needed = vec![false; row.len()];
+    wanted.iter().for_each(|&variable| is_needed[variable] = true);
+    for (place, &variable) in skips.order.iter().enumerate().rev() {
+        let filters = &skips.of[variable].filters;
+        let is_final = |filter: &&Filter| filter.variables.iter().all(|&other| !network.variables()[other].nullable);
+        if !is_needed[variable] || filters.iter().filter(is_final).any(|filter| applies(network, filter, row)) {
+            continue;
+        }
+        if network.variables()[variable].label(row[variable].into()).is_none() {
+            skips.order[..place].iter().for_each(|&earlier| is_needed[earlier] = true);
+            break;
+        }
+        let others = filters.iter().flat_map(|filter| &filter.variables);
+        others.filter(|other| skips.order[..place].contains(other)).for_each(|&other| is_needed[other] = true);
+    }
+    skips.order.iter().copied().filter(|&variable| is_needed[variable]).collect()
+}
