@@ -26,7 +26,6 @@ FIELDS = [
     "column_name",
     "datatype_name",
     "constraint_name",
-    "source_function",
 ]
 READINGS = [
     "SELECT lrbn_learn('source')",

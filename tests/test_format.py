@@ -56,7 +56,7 @@ def body(db):
 
 
 def test_the_header_holds_a_version_and_a_checksum(body):
-    assert struct.unpack("<4sII", body[:12]) == (b"LRBN", 1, zlib.crc32(body[12:]))
+    assert struct.unpack("<4sII", body[:12]) == (b"LRBN", 2, zlib.crc32(body[12:]))
 
 
 DAMAGE = {
@@ -66,7 +66,7 @@ DAMAGE = {
     "extended": (lambda body: body + b"\0", CORRUPT),
     "one bit": (lambda body: body[:-1] + bytes([body[-1] ^ 1]), CORRUPT),
     "another kind of file": (lambda body: b"GIF8" + body[4:], CORRUPT),
-    "newer": (lambda body: body[:4] + struct.pack("<I", 2) + body[8:], UNSUPPORTED),
+    "newer": (lambda body: body[:4] + struct.pack("<I", 3) + body[8:], UNSUPPORTED),
 }
 
 

@@ -177,6 +177,16 @@ def test_reassigning_takes_the_right_to_become_the_new_owner(cluster, db, owner)
     assert db.one("SELECT owner::text FROM lrbn_models") == group
 
 
+def test_refreshing_takes_the_right_to_become_the_owner(cluster, db, owner, other):
+    if cluster.version < 16:
+        pytest.skip("memberships have a SET option from PostgreSQL 16")
+    db.run(f"GRANT {role_of(owner)} TO {role_of(other)} WITH INHERIT TRUE, SET FALSE")
+    with fails(DENIED, "SET ROLE"):
+        other.run("SELECT lrbn_refresh('m')")
+    db.run(f"GRANT {role_of(owner)} TO {role_of(other)} WITH SET TRUE")
+    assert other.one("SELECT lrbn_refresh('m')") == "m"
+
+
 def test_a_warm_cache_does_not_outlast_the_right(db, owner, other):
     with acting_as(db, role_of(owner)):
         assert_can_ask(db)

@@ -207,6 +207,10 @@ def test_a_refresh_needs_the_settings_that_chose_the_rows(db, app, reader, place
         assert_refresh_is_refused(refresher)
     app.run(f"SET app.tenant = '{OURS}'")
     app.run("SET app.language = 'fr'")
+    if reader in ("computed name", "function of a function"):
+        # No text shows which setting is read, so every custom one counts.
+        assert_refresh_is_refused(app, "app.language")
+        app.run("RESET app.language")
     assert_refresh_reads_our_rows(db, app)
 
 
