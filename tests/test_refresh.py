@@ -153,6 +153,16 @@ READERS = {
             {FUNCTION} LANGUAGE sql AS $$ SELECT public.setting('tenant') $$""",
         "tenant()",
     ),
+    "quoted": (
+        FUNCTION + """LANGUAGE sql AS $$ SELECT "current_setting"('app.tenant') $$""",
+        "tenant()",
+    ),
+    "operator": (
+        f"""CREATE FUNCTION prefixed(text) RETURNS text STABLE RETURN $1 || {SETTING};
+            CREATE OPERATOR @@@ (RIGHTARG = text, FUNCTION = prefixed);
+            {FUNCTION} LANGUAGE sql AS $$ SELECT @@@ '' /* show it */ $$""",
+        "tenant()",
+    ),
     "nested views": (
         f"CREATE VIEW one AS SELECT {SETTING} AS key; CREATE VIEW two AS TABLE one",
         "(SELECT key FROM two)",
@@ -321,3 +331,21 @@ def test_temporary_tables_of_another_refresher_shadow_nothing(db, language):
     db.run("GRANT SELECT ON pg_temp.t TO PUBLIC")
     db.run("SELECT lrbn_refresh('m')")
     assert dist(db, "a") == approx({"x": 30 / 35, "y": 5 / 35})
+
+
+def test_a_built_in_setting_that_is_read_by_a_computed_name(db, app):
+    app.run("CREATE FUNCTION get(text) RETURNS text STABLE RETURN current_setting($1)")
+    app.run(f"SET application_name = '{OURS}'")
+    learn_through_a_view(app, "get('application_name')")
+    app.run(f"SET application_name = '{THEIRS}'")
+    assert_refresh_is_refused(app, "application_name")
+
+
+def test_a_rewritten_table_that_the_model_does_not_read_is_no_error(db):
+    db.run("CREATE TABLE t AS SELECT i % 2 AS a FROM generate_series(1, 10) i")
+    db.run("CREATE TABLE unrelated AS TABLE t")
+    db.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    db.run("SELECT 1")
+    db.connect().run("VACUUM FULL unrelated")
+    db.run("TABLE unrelated")
+    assert learn(db, "t") == "m"

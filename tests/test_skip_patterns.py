@@ -207,3 +207,44 @@ def test_smoking_in_nhanes(db, shared_data):
     assert share(db, "fused", "smoke100 IS NULL AND smokenow IS NULL", "age < 15") == 1
     assert share(db, "fused", "smokenow IS NULL", "smoke100 = 'No'") == 1
     assert share(db, "fused", "smokenow IS NULL", "smoke100 = 'Yes'") == 0
+
+
+def test_a_filter_that_is_known_less_often_than_its_follow_up(db):
+    db.run(
+        """CREATE TABLE t AS SELECT CASE WHEN i / 5 % 5 < 2 THEN i % 5 < 3 END AS employed,
+                                    CASE WHEN i % 5 < 3 THEN 'j' || i % 3 END AS job
+           FROM generate_series(0, 4999) i"""
+    )
+    learn(db, "t")
+    db.run("SELECT setseed(0.3)")
+    kinds = db.rows(
+        """SELECT (d ->> 'employed')::bool, d ->> 'job' IS NOT NULL, count(*) / 5000.0::float8
+           FROM (SELECT lrbn_impute('m', '{employed,job}') d FROM generate_series(1, 5000)) s
+           GROUP BY 1, 2 ORDER BY 1, 2"""
+    )
+    assert kinds == [(False, False, approx(0.4, abs=0.03)), (True, True, approx(0.6, abs=0.03))]
+
+
+@pytest.mark.parametrize(
+    ("columns", "applies"),
+    [
+        ("'p' || i % 1000 AS product", "i % 2 = 0"),
+        ("i % 2 = 0 AS a, i % 3 = 0 AS b, i % 5 = 0 AS c", "i % 2 = 0 OR i % 3 = 0 OR i % 5 = 0"),
+    ],
+    ids=["many small groups", "three filters"],
+)
+def test_draws_are_null_exactly_where_the_data_is(db, columns, applies):
+    db.run(
+        f"""CREATE TABLE t AS SELECT {columns}, CASE WHEN {applies} THEN 's' || i % 7 END AS size
+            FROM generate_series(1, 15000) i"""
+    )
+    learn(db, "t")
+    agree = "(lrbn_impute('m', '{size}', t) ->> 'size' IS NULL) = (size IS NULL)"
+    assert db.one(f"SELECT bool_and({agree}) FROM t")
+
+
+def test_a_stand_in_for_age_does_not_overrule_it(db, shared_data):
+    db.load_csv("nhanes", shared_data / "tables" / "nhanes.csv")
+    learn(db, "nhanes")
+    draw = """lrbn_impute('m', '{smoke100}', '{"age": 45}') ->> 'smoke100'"""
+    assert db.one(f"SELECT count({draw}) FROM generate_series(1, 5000)") == 5000

@@ -8,6 +8,9 @@
 use super::codes::{Codes, either_width};
 use super::kernels;
 use super::rows::Rows;
+use super::table::Scope;
+pub use super::table::Sparse;
+use super::table::Table;
 use crate::interrupt;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -22,9 +25,6 @@ const CORE_AXES: usize = 7;
 const BLOCK: usize = 512;
 /// The cache of cores is emptied when it holds this many bytes.
 const CACHE_BYTES: usize = 16 << 20;
-
-/// The cells of a table that are not zero, in order, with their effective rows.
-pub type Sparse = Vec<(u32, f64)>;
 
 pub fn sparse(cells: impl IntoIterator<Item = f64>) -> Sparse {
     (0..).zip(cells).filter(|(_, count)| *count > 0.0).collect()
@@ -88,6 +88,10 @@ impl<'a> Counter<'a> {
             tally: Vec::new(),
             work: 0.0,
         }
+    }
+
+    pub fn table(&mut self, scope: &Scope) -> Table {
+        Table::sparse(scope.clone(), self.count(scope.variables()))
     }
 
     /// The table over `axes`, the last varying fastest.

@@ -10,6 +10,7 @@ pub mod notation;
 pub mod recount;
 pub mod rows;
 pub mod scan;
+pub mod table;
 pub mod value;
 pub mod variable;
 pub mod weight;

@@ -1,8 +1,8 @@
 //! The second pass over a relation that did not fit in memory: exact counts of chosen families.
 
+use super::table::MAX_MODEL_CELLS;
 use super::variable::Variable;
 use crate::error::{Result, verify};
-use crate::network::MAX_MODEL_CELLS;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -26,6 +26,10 @@ impl Rows {
         self.columns[variable].as_ref().expect("only held variables are counted")
     }
 
+    pub fn mass(&self, row: usize) -> f64 {
+        self.masses.as_ref().map_or(1.0, |masses| masses[row])
+    }
+
     pub fn total(&self) -> f64 {
         self.masses.as_ref().map_or(self.len as f64, |masses| masses.iter().sum())
     }

@@ -7,14 +7,14 @@
 
 use super::draw::pick;
 use super::engine::Engine;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, HARD};
 use crate::data::codes::Codes;
 use crate::data::rows::Rows;
 use crate::error::Result;
 use crate::interrupt;
 use crate::network::Network;
+use crate::network::conditional::normalize;
 use crate::network::skips::{Filter, Skips};
-use crate::network::table::normalize;
 use itertools::Itertools;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -41,16 +41,13 @@ impl Engine {
         };
         for variable in needed(&network, &skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
             let hidden = network.variables()[variable].states.len() as u16;
-            if skips.of[variable].filters.iter().any(|filter| applies(&network, filter, &row)) {
+            if skips.of[variable].filters.iter().any(|filter| applies(filter, &row)) {
                 row[variable] = hidden;
             } else if row[variable] == hidden {
                 // A rival's value was never seen beside one of this variable, so the model has only
                 // noise to say about it. A follow-up that was drawn would force its filter, and
                 // yields to it instead.
-                let is_follow_up = |other: usize| {
-                    !evidence.has(other)
-                        && skips.of[other].filters.iter().any(|filter| filter.variables.contains(&variable))
-                };
+                let is_follow_up = |other: usize| !evidence.has(other) && skips.of[other].depends_on(variable);
                 let counts = |other: usize| !skips.of[variable].rivals.contains(&other) && !is_follow_up(other);
                 row[variable] = self.fill(variable, &row, counts, rng)?;
             }
@@ -109,8 +106,8 @@ impl Engine {
             Some(stored) => stored.clone(),
             None => {
                 let families =
-                    (0..network.variables().len()).map(|child| network.family(child).collect()).collect_vec();
-                Skips::find(network.variables(), &families, &[&self.sampled_rows()?], false)
+                    (0..network.variables().len()).map(|child| network.scope(network.family(child))).collect_vec();
+                Skips::find(network.variables(), &families, &[&self.sampled_rows()?])
             }
         };
         Ok(self.skips.insert(Rc::new(skips)).clone())
@@ -135,20 +132,23 @@ impl Engine {
     pub(super) fn is_never_known(&self, variable: usize, evidence: &Evidence) -> bool {
         let network = &*self.network;
         let rules_out = |filter: &Filter| {
-            let left = |&other: &usize| evidence.states_left(network, other);
-            let inner = filter.variables.get(1).map_or(1, |&second| network.sizes()[second]);
-            filter.variables.iter().all(|&other| evidence.has(other))
-                && left(&filter.variables[0]).all(|first| match filter.variables.get(1) {
-                    Some(other) => left(other).all(|second| filter.find(first * inner + second) == Some(true)),
-                    None => filter.find(first) == Some(true),
-                })
+            let variables = filter.scope.variables();
+            if !variables.iter().all(|&other| evidence.has(other)) {
+                return false;
+            } else if variables.iter().all(|&other| evidence.roles[other] == HARD) {
+                return filter.find(|other| evidence.states[other].into()) == Some(true);
+            }
+            let left = variables.iter().map(|&other| evidence.states_left(network, other).collect_vec());
+            left.multi_cartesian_product().all(|states| {
+                filter.find(|other| states[variables.iter().take_while(|&&own| own != other).count()]) == Some(true)
+            })
         };
         network.model().skips.as_ref().is_some_and(|skips| skips.of[variable].filters.iter().any(rules_out))
     }
 }
 
-fn applies(network: &Network, filter: &Filter, row: &[u16]) -> bool {
-    filter.find(network.position(&filter.variables, row)).is_some()
+fn applies(filter: &Filter, row: &[u16]) -> bool {
+    filter.find(|variable| row[variable].into()).is_some()
 }
 
 /// The variables that must be completed, in order, to know the `wanted` ones. A follow-up needs
@@ -158,15 +158,16 @@ fn needed(network: &Network, skips: &Skips, wanted: &[usize], row: &[u16]) -> Ve
     wanted.iter().for_each(|&variable| is_needed[variable] = true);
     for (place, &variable) in skips.order.iter().enumerate().rev() {
         let filters = &skips.of[variable].filters;
-        let is_final = |filter: &&Filter| filter.variables.iter().all(|&other| !network.variables()[other].nullable);
-        if !is_needed[variable] || filters.iter().filter(is_final).any(|filter| applies(network, filter, row)) {
+        let is_final =
+            |filter: &&Filter| filter.scope.variables().iter().all(|&other| !network.variables()[other].nullable);
+        if !is_needed[variable] || filters.iter().filter(is_final).any(|filter| applies(filter, row)) {
             continue;
         }
         if network.variables()[variable].label(row[variable].into()).is_none() {
             skips.order[..place].iter().for_each(|&earlier| is_needed[earlier] = true);
             break;
         }
-        let others = filters.iter().flat_map(|filter| &filter.variables);
+        let others = filters.iter().flat_map(|filter| filter.scope.variables());
         others.filter(|other| skips.order[..place].contains(other)).for_each(|&other| is_needed[other] = true);
     }
     skips.order.iter().copied().filter(|&variable| is_needed[variable]).collect()

@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use crate::data::bins::Unit;
 use crate::data::variable::Domain;
 use crate::error::{Error, Kind, Result};
-use crate::network::table::normalize;
+use crate::network::conditional::normalize;
 use crate::text::{grouped, quoted};
 use smallvec::SmallVec;
 

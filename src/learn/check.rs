@@ -2,8 +2,8 @@
 
 use super::{counts, gaps};
 use crate::data::variable::Variable;
+use crate::network::conditional::{Conditional, normalize};
 use crate::network::provenance::{Finding, Provenance, Relation, Severity};
-use crate::network::table::{Table, normalize};
 use crate::text::{percent, quoted, quoted_list};
 use itertools::Itertools;
 use statrs::function::gamma::checked_gamma_ur;
@@ -35,7 +35,7 @@ pub fn unmatched_share(own: &[f64], other: &[f64]) -> f64 {
 
 pub fn findings(
     variables: &[Variable],
-    tables: &[Table],
+    tables: &[Conditional],
     provenance: &Provenance,
     population: Option<usize>,
 ) -> Vec<Finding> {
@@ -163,7 +163,7 @@ impl Link<'_> {
     }
 
     /// The holders in which none of their own variables depends on the link.
-    fn weakness(&self, tables: &[Table], provenance: &Provenance) -> Option<Finding> {
+    fn weakness(&self, tables: &[Conditional], provenance: &Provenance) -> Option<Finding> {
         let bits = |parent: usize, child: usize| {
             let table = &tables[child];
             table.parents.iter().position(|&other| other == parent).map_or(0.0, |place| table.strengths[place])
@@ -186,7 +186,7 @@ impl Link<'_> {
     }
 }
 
-fn thinness(variable: &Variable, table: &Table) -> Option<Finding> {
+fn thinness(variable: &Variable, table: &Conditional) -> Option<Finding> {
     let rows = counts::rows(table.counts()?, variable.size()).map(|row| row.total);
     let share = rows.clone().filter(|&rows| rows < THIN_ROWS).sum::<f64>() / rows.sum::<f64>();
     let finding = format!(

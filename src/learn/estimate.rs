@@ -8,7 +8,7 @@ use super::source::Reader;
 use crate::data::counter::{Sparse, dense, sparse};
 use crate::data::recount;
 use crate::error::Result;
-use crate::network::table::{Parameters, Table};
+use crate::network::conditional::{Conditional, Parameters};
 
 /// The effective rows of one relation.
 pub struct Counted {
@@ -64,7 +64,7 @@ pub fn tables(
     sizes: &[usize],
     filled: &[bool],
     smoothing: Option<f64>,
-) -> Vec<Table> {
+) -> Vec<Conditional> {
     let mut covers = vec![Vec::new(); parents.len()];
     counted.iter().flat_map(|relation| &relation.families).for_each(|(child, counts)| {
         covers[*child].push(gaps::fill(counts.clone(), *child, &parents[*child], sizes, filled))
@@ -87,8 +87,8 @@ pub fn tables(
     covers.into_iter().enumerate().map(estimate).collect()
 }
 
-pub fn table(Fit { smoothing, prior, .. }: Fit, counts: Sparse, parents: &[usize]) -> Table {
-    Table {
+pub fn table(Fit { smoothing, prior, .. }: Fit, counts: Sparse, parents: &[usize]) -> Conditional {
+    Conditional {
         parents: parents.to_vec(),
         strengths: Vec::new(),
         parameters: Parameters::Learned { counts, smoothing, prior, tilt: Vec::new() },
@@ -97,7 +97,7 @@ pub fn table(Fit { smoothing, prior, .. }: Fit, counts: Sparse, parents: &[usize
 
 /// For each parent, its mutual information with the child given the other parents, in bits. The
 /// parents are as frequent as in `family`, and the child follows the table.
-fn strengths(table: &Table, family: &Family, sizes: &[usize]) -> Vec<f64> {
+fn strengths(table: &Conditional, family: &Family, sizes: &[usize]) -> Vec<f64> {
     let (size, probabilities, rows) = (family.size, table.expand(family.size, sizes), total(&family.cells));
     let cells = family.rows().flat_map(|row| {
         let shares = probabilities.row(row.index).into_iter().map(move |probability| probability * row.total / rows);

@@ -7,8 +7,8 @@
 use super::counts::Members;
 use crate::data::counter::{Sparse, dense, sparse};
 use crate::data::variable::Variable;
+use crate::network::conditional::normalize;
 use crate::network::provenance::Provenance;
-use crate::network::table::normalize;
 use itertools::Itertools;
 use ndarray::{Array3, Axis, s};
 

@@ -13,6 +13,7 @@ mod search;
 mod shrinkage;
 pub mod source;
 
+use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::Model;
@@ -65,10 +66,20 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     provenance.findings.sort();
 
     let summary = prepared.notes.summary(&prepared.variables, &provenance);
-    let families: Vec<Vec<usize>> =
-        (0..).zip(&graph.parents).map(|(child, own)| [own, &[child][..]].concat()).collect();
-    let are_all = prepared.relations.iter().all(|relation| !relation.is_sample);
-    let skips = Some(Skips::find(&prepared.variables, &families, &rows, are_all));
+    let family = |(child, own): (usize, &Vec<usize>)| Scope::new(own.iter().copied().chain([child]), &sizes);
+    let families: Vec<Scope> = graph.parents.iter().enumerate().map(family).collect();
+    let mut skips = Skips::find(&prepared.variables, &families, &rows);
+    for (variable, skip) in skips.of.iter_mut().enumerate() {
+        for filter in skip.filters.iter_mut().filter(|_| prepared.relations.iter().all(|relation| !relation.is_sample))
+        {
+            let scope = filter.with(variable, sizes[variable]);
+            let holders = (0..rows.len()).filter(|&at| scope.variables().iter().all(|&one| rows[at].holds(one)));
+            let tables =
+                holders.map(|at| Table::sparse(scope.clone(), counts.within(at, variable, filter.scope.variables())));
+            filter.confirm(&tables.reduce(|sum, table| sum.plus(&table)).expect("it was found"), &prepared.variables);
+        }
+    }
+    let skips = Some(skips);
     let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
     let model = Model { variables: prepared.variables, tables, elimination, provenance, session, skips };
     Ok(Learned { model: if options.smoothing.is_none() { rake::rake(model)? } else { model }, summary })

@@ -7,7 +7,7 @@
 use super::counts::{rows, total};
 use crate::error::Result;
 use crate::infer;
-use crate::network::table::normalize;
+use crate::network::conditional::normalize;
 use crate::network::{Model, Network};
 use ndarray::{Array1, ArrayView1, ArrayView2};
 

@@ -1,16 +1,19 @@
 //! The network: its graph, its tables and its stored form.
 
+pub mod conditional;
 pub mod elimination;
 pub mod format;
 pub mod provenance;
 pub mod session;
 pub mod skips;
-pub mod table;
 
 use crate::data::label;
+pub use crate::data::table::MAX_MODEL_CELLS;
+use crate::data::table::Scope;
 use crate::data::variable::Variable;
 use crate::error::{Error, Kind, Result, verify};
 use crate::text::{grouped, quoted, suggestion};
+use conditional::{Conditional, Parameters};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -21,19 +24,16 @@ use serde::{Deserialize, Serialize};
 use session::Session;
 use skips::Skips;
 use std::cell::OnceCell;
-use table::{Parameters, Table};
 
 /// The most variables of one model.
 pub const MAX_VARIABLES: usize = 5_000;
-/// The most probabilities in all tables of one model.
-pub const MAX_MODEL_CELLS: usize = 1 << 25;
 
 /// All that is stored of a model. Variables are known by their position.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     pub variables: Vec<Variable>,
     /// One for each variable.
-    pub tables: Vec<Table>,
+    pub tables: Vec<Conditional>,
     /// An order of all variables in which eliminating them is known to be affordable, or nothing.
     pub elimination: Vec<usize>,
     /// What the model was learned from; `None` if it was imported.
@@ -112,7 +112,7 @@ impl Network {
         let is_order = model.elimination.is_empty() || model.elimination.iter().copied().sorted().eq(0..count);
         verify(is_order, "elimination order")?;
         model.provenance.iter().try_for_each(|provenance| provenance.validate(&sizes))?;
-        model.skips.iter().try_for_each(|skips| skips.validate(&model.variables))?;
+        model.skips.iter().try_for_each(|skips| skips.validate(&model.variables, &sizes))?;
 
         let order = topological_order(model.tables.iter().map(|table| &table.parents[..]))
             .map_err(|_| Error::corrupt("The graph has a cycle."))?;
@@ -188,6 +188,10 @@ impl Network {
     /// [`Self::probabilities`], row after row.
     pub fn cells(&self, variable: usize) -> &[f64] {
         self.probabilities(variable).as_slice().expect("tables are built in standard layout")
+    }
+
+    pub fn scope(&self, variables: impl IntoIterator<Item = usize>) -> Scope {
+        Scope::new(variables, &self.sizes)
     }
 
     /// The number of cells in a table over `variables`.

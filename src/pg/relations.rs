@@ -4,8 +4,8 @@ use super::aggregate::{Inbox, Job, MAX_COLUMNS, Origin, Summary, Task};
 use super::sys::row::Field;
 use super::sys::select::Select;
 use super::sys::spi::{self, Access};
-use super::sys::uses::{self, Uses};
-use super::sys::{guc, relation, session, text, types};
+use super::sys::uses::Uses;
+use super::sys::{guc, relation, session, snapshot, text, types};
 use super::{progress, settings};
 use crate::data::recount::{self, Recount};
 use crate::data::scan::{self, Scan, Wanted};
@@ -65,9 +65,7 @@ impl Relations {
             if oids.contains(&relation.oid) {
                 return Err(Error::invalid(format!("relation {} is named twice", quoted(shown))));
             }
-            let Uses { settings, functions } = uses::lock(&source.qualified)?;
-            uses.settings.extend(settings);
-            uses.functions.extend(functions);
+            uses.lock(&source.qualified)?;
             let shards = if relation.is_partitioned {
                 let sql = format!("SELECT name, name::regclass::oid FROM unnest({schema}._lrbn_shards($1)) AS name");
                 let shard =
@@ -84,6 +82,12 @@ impl Relations {
             sources.push(source);
         }
         Ok((Self { schema: schema.to_owned(), located, uses }, sources))
+    }
+
+    /// Runs `read` under a snapshot that misses none of the relations' rows.
+    pub fn read<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let is_known = self.uses.functions.is_empty() && !self.uses.is_opaque;
+        snapshot::whole(is_known.then(|| self.uses.tables.clone()), || read(self))
     }
 
     /// One summary for each part, from one query.

@@ -20,7 +20,7 @@ const BODY: &str = "CASE WHEN prolang NOT IN (SELECT oid FROM pg_language WHERE 
                          THEN coalesce(pg_get_function_sqlbody(oid), prosrc) || ' ' || coalesce(pg_get_expr(proargdefaults, 0), '')
                          WHEN provolatile <> 'i' THEN 'execute' ELSE '' END";
 /// With any of these words, a function can read a setting that its text does not name.
-const OPAQUE_WORDS: [&str; 3] = ["execute", "show", "pg_settings"];
+const OPAQUE_WORDS: [&str; 5] = ["execute", "show", "pg_settings", "query_to_xml", "dblink"];
 
 /// The settings that some relations read.
 #[derive(Default)]
@@ -31,11 +31,15 @@ pub struct Dependence {
     /// They run code that cannot be seen, and so might.
     is_opaque: bool,
     calls_functions: bool,
+    /// The words of all their texts.
+    words: BTreeSet<String>,
 }
 
 impl Dependence {
     pub fn of(uses: &Uses) -> Result<Self> {
-        let mut dependence = Self { calls_functions: !uses.functions.is_empty(), ..Self::default() };
+        let mut dependence =
+            Self { calls_functions: !uses.functions.is_empty(), is_opaque: uses.is_opaque, ..Self::default() };
+        dependence.words.extend(words(&uses.texts.join(" ").to_lowercase()).into_iter().map(String::from));
         uses.settings.iter().for_each(|name| dependence.add(name.as_deref()));
         let (mut waiting, mut searched) = (Vec::new(), BTreeSet::new());
         for &function in uses.functions.iter().unique() {
@@ -43,10 +47,13 @@ impl Dependence {
             waiting.extend(spi::query(&sql, &[oid_argument(function)], Access::ReadLatest, |row| row.text(0))?);
         }
         while !waiting.is_empty() {
-            let text = waiting.drain(..).filter(|text| searched.insert(text.clone())).join("\n").to_lowercase();
-            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').unique().collect_vec();
-            dependence.search(&text, &words);
-            waiting = definitions(&text, &words)?;
+            let texts = waiting
+                .drain(..)
+                .map(|text| text.to_lowercase())
+                .filter(|text| searched.insert(text.clone()))
+                .collect_vec();
+            texts.iter().for_each(|text| dependence.search(text));
+            waiting = definitions(&texts.join("\n"))?;
         }
         Ok(dependence)
     }
@@ -56,25 +63,30 @@ impl Dependence {
         self.names.extend(name.map(str::to_lowercase));
     }
 
-    fn search(&mut self, text: &str, words: &[&str]) {
-        let calls = text.split("current_setting").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('('));
-        for arguments in calls {
-            let quoted = arguments.trim_start().strip_prefix('\'').and_then(|rest| rest.split_once('\''));
+    fn search(&mut self, text: &str) {
+        // PostgreSQL names a result after its function, and that is no call.
+        for rest in text.replace(" as current_setting", "").split("current_setting").skip(1) {
+            let argument = rest.trim_start_matches('"').trim_start().strip_prefix('(').map(str::trim_start);
+            let quoted = argument.and_then(|rest| rest.strip_prefix('\'')?.split_once('\''));
             let is_whole = |rest: &str| rest.trim_start_matches("::text").trim_start().starts_with([',', ')']);
             self.add(quoted.filter(|(_, rest)| is_whole(rest)).map(|(name, _)| name));
         }
-        if words.contains(&"session_user") {
+        self.words.extend(words(text).into_iter().map(String::from));
+        if self.words.contains("session_user") {
             self.add(Some("session_authorization"));
         }
-        self.is_opaque |= OPAQUE_WORDS.iter().any(|word| words.contains(word));
+        self.is_opaque |= words(&without_prose(text)).iter().any(|word| OPAQUE_WORDS.contains(word));
     }
 
-    /// The names that count in this session.
+    /// The names that count in this session. Where any setting may be read, those are also the
+    /// custom ones that have a value, and the others that are set and that some text mentions.
     fn names(&self) -> Result<BTreeSet<String>> {
         let mut names = self.names.clone();
-        if self.is_computed || self.is_opaque {
-            for name in guc::custom_names()?.into_iter().filter(|name| !name.starts_with("lrbn.")) {
-                names.extend((!guc::get(&name)?.is_empty()).then(|| name.to_lowercase()));
+        for name in if self.is_computed || self.is_opaque { guc::set_names()? } else { Vec::new() } {
+            let name = name.to_lowercase();
+            let may_be_read = if name.contains('.') { !name.starts_with("lrbn.") } else { self.words.contains(&name) };
+            if may_be_read && !guc::get(&name)?.is_empty() {
+                names.insert(name);
             }
         }
         Ok(names)
@@ -112,7 +124,7 @@ impl Dependence {
             )
         };
         for name in self.names()?.iter().chain(learned.hashes.keys()) {
-            let unset = (learned.has_all_custom && name.contains('.')).then(|| learned.hash(name, ""));
+            let unset = learned.has_all_custom.then(|| learned.hash(name, ""));
             match learned.hashes.get(name).copied().or(unset) {
                 None => return unrecorded(format!("the setting {}", quoted(name))),
                 Some(hash) if hash != learned.hash(name, &guc::get(name)?) => {
@@ -133,8 +145,29 @@ impl Dependence {
     }
 }
 
-/// The text of every user's function, view and policy, in any schema, that `text` may refer to.
-fn definitions(text: &str, words: &[&str]) -> Result<Vec<String>> {
+fn words(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').unique().collect()
+}
+
+/// Code without its comments and strings. If any is left open, the rest counts as code.
+fn without_prose(mut code: &str) -> String {
+    let mut kept = String::new();
+    let next = |code: &str| {
+        let found =
+            [("--", "\n"), ("/*", "*/"), ("'", "'")].into_iter().filter_map(|ends| Some((code.find(ends.0)?, ends)));
+        let (start, (open, close)) = found.min()?;
+        Some((start, start + open.len() + code[start + open.len()..].find(close)? + close.len()))
+    };
+    // After a backslash or a dollar quote, this simple reading could take code for a string.
+    while let Some((start, end)) = next(code).filter(|&(_, end)| !code[..end].contains(['\\', '$'])) {
+        kept.extend([&code[..start], " "]);
+        code = &code[end..];
+    }
+    kept + code
+}
+
+/// The text of every user's function, operator, view and policy, in any schema, that `text` may refer to.
+fn definitions(text: &str) -> Result<Vec<String>> {
     let is_named = |name: &str| {
         format!(
             "oid >= {} AND (lower({name} COLLATE \"default\") = ANY ($2)
@@ -145,12 +178,15 @@ fn definitions(text: &str, words: &[&str]) -> Result<Vec<String>> {
     let sql = format!(
         "WITH named AS (SELECT oid, relkind, relrowsecurity FROM pg_class WHERE {})
          SELECT {BODY} FROM pg_proc WHERE {}
+         UNION ALL SELECT {BODY} FROM pg_proc
+                   WHERE oid IN (SELECT oprcode FROM pg_operator WHERE {})
          UNION ALL SELECT pg_get_viewdef(oid) FROM named WHERE relkind = 'v'
          UNION ALL SELECT pg_get_expr(polqual, polrelid) FROM pg_policy
                    WHERE polcmd IN ('r', '*') AND polrelid IN (SELECT oid FROM named WHERE relrowsecurity)",
         is_named("relname"),
-        is_named("proname")
+        is_named("proname"),
+        is_named("oprname")
     );
-    let arguments = [text_argument(text)?, (pg_sys::TEXTARRAYOID, Some(array::datum(words)?))];
+    let arguments = [text_argument(text)?, (pg_sys::TEXTARRAYOID, Some(array::datum(words(text))?))];
     spi::query(&sql, &arguments, Access::ReadLatest, |row| row.text(0))
 }

@@ -7,7 +7,7 @@ use crate::data::variable::{MAX_STATES, Variable};
 use crate::error::{Error, Result};
 use crate::exchange::property;
 use crate::interrupt;
-use crate::network::table::{Parameters, Table};
+use crate::network::conditional::{Conditional, Parameters};
 use crate::network::{MAX_MODEL_CELLS, MAX_VARIABLES, Model, topological_order};
 use crate::text::{grouped, quoted, suggestion};
 use foldhash::{HashMap, HashSet};
@@ -35,7 +35,7 @@ struct Entry {
     axis: Axis,
     variable: Variable,
     /// The table, after its offset.
-    table: Option<(usize, Table)>,
+    table: Option<(usize, Conditional)>,
     /// DXpress writes no table for a variable that has no edges. Elsewhere, that is a damaged file.
     may_lack_table: bool,
 }
@@ -222,8 +222,8 @@ impl Builder {
     }
 }
 
-fn given(parents: Vec<usize>, cells: Vec<f64>) -> Table {
-    Table { parents, strengths: Vec::new(), parameters: Parameters::Given(cells) }
+fn given(parents: Vec<usize>, cells: Vec<f64>) -> Conditional {
+    Conditional { parents, strengths: Vec::new(), parameters: Parameters::Given(cells) }
 }
 
 fn stale_property(name: &str) -> Error {

@@ -3,7 +3,7 @@
 use super::malformed;
 use crate::error::{Error, Result};
 use crate::interrupt;
-use crate::network::table::normalize;
+use crate::network::conditional::normalize;
 use crate::text::{list, quoted, suggestion};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;

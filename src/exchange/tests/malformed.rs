@@ -4,7 +4,7 @@ use super::{seeded, uniform, variable};
 use crate::error::Kind;
 use crate::exchange::{export, import};
 use crate::network::Network;
-use crate::network::table::{Parameters, Prior};
+use crate::network::conditional::{Parameters, Prior};
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

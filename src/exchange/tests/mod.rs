@@ -7,8 +7,8 @@ mod round_trip;
 
 use super::import;
 use crate::data::variable::Variable;
+use crate::network::conditional::{Conditional, Parameters};
 use crate::network::provenance::{Provenance, Relation};
-use crate::network::table::{Parameters, Table};
 use crate::network::{Model, Network};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -41,7 +41,7 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
     let table = |(child, parents): (&Variable, Vec<usize>)| {
         let rows: usize = parents.iter().map(|&parent| variables[parent].size()).product();
         let strengths = if relations.is_empty() { Vec::new() } else { vec![0.25; parents.len()] };
-        Table {
+        Conditional {
             parents,
             strengths,
             parameters: Parameters::Given(vec![1.0 / child.size() as f64; rows * child.size()]),

@@ -6,7 +6,7 @@ use crate::data::notation::Notation;
 use crate::data::variable::{Domain, MAX_STATES, Variable};
 use crate::exchange::{export, import};
 use crate::network::Network;
-use crate::network::table::{Parameters, normalize};
+use crate::network::conditional::{Parameters, normalize};
 use itertools::Itertools;
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;

@@ -5,7 +5,7 @@ use super::effect::{Effect, Sums, occam};
 use crate::interrupt;
 use crate::learn::counts::{Family, Row};
 use crate::learn::gamma::Product;
-use crate::network::table::{Prior, normalize};
+use crate::network::conditional::{Prior, normalize};
 use itertools::izip;
 
 const FIRST_ALPHA: f64 = 10.0;

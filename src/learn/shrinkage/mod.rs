@@ -11,7 +11,7 @@ mod hierarchy;
 mod promise;
 
 use super::counts::Family;
-use crate::network::table::Prior;
+use crate::network::conditional::Prior;
 use hierarchy::Hierarchy;
 pub use promise::promise;
 

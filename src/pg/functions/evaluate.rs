@@ -12,7 +12,7 @@ use crate::pg::catalog;
 use crate::pg::given::{Given, match_columns, warn_unseen};
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::{output, snapshot};
+use crate::pg::sys::output;
 use crate::text::quoted;
 use pgrx::IntoDatum;
 
@@ -31,7 +31,7 @@ fn scan(call: &Call, network: &Network, relation: &str, needed: Option<Vec<usize
         )),
     };
     let wanted: Vec<Wanted> = variables.iter().map(wanted).collect::<Result<_>>()?;
-    Ok((snapshot::whole(|| relations.scan(0, &Weighting::default(), wanted.clone()))?, variables))
+    Ok((relations.read(|relations| relations.scan(0, &Weighting::default(), wanted.clone()))?, variables))
 }
 
 fn record(call: &Call, network: &Network, Evaluation { rows, measures, unseen }: Evaluation) -> Answer {

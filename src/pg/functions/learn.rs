@@ -12,7 +12,7 @@ use crate::pg::catalog::slot::Slot;
 use crate::pg::progress::Progress;
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::{guc, message, relation, role, session, snapshot, text};
+use crate::pg::sys::{guc, message, relation, role, session, text};
 use crate::pg::tenancy::Dependence;
 use crate::text::{counted, quoted};
 use itertools::Itertools;
@@ -77,7 +77,7 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
     slot.check()?;
     let _progress = Progress::start(&name);
     let session = Dependence::of(&relations.uses)?.record(&schema)?;
-    let mut learned = snapshot::whole(|| learn::learn(&sources, options, &mut relations))?;
+    let mut learned = relations.read(|relations| learn::learn(&sources, options, relations))?;
     learned.model.session = session;
     store(&slot, learned)
 }
@@ -118,12 +118,11 @@ pub fn refresh(call: &Call) -> Answer {
             None => DEFAULT_PATH.to_owned(),
         };
         let mut session = dependence.record(&schema)?;
-        // Another role's temporary tables must not stand in for the owner's.
-        let confined =
-            [path.trim(), if is_owner { "" } else { "pg_temp" }].iter().filter(|part| !part.is_empty()).join(", ");
+        // The caller's temporary tables must not stand in for those that were learned from.
+        let confined = [path.trim(), "pg_temp"].iter().filter(|part| !part.is_empty()).join(", ");
         session.search_path = session.search_path.and(Some(path));
         let mut learned = guc::with(&[("search_path", &confined)], || {
-            snapshot::whole(|| learn::learn(&sources, &options, &mut relations))
+            relations.read(|relations| learn::learn(&sources, &options, relations))
         })?;
         learned.model.session = session;
         Ok((sources, learned))

@@ -11,17 +11,19 @@ pub fn reserve_prefix(prefix: &CStr) {
     unsafe { pg_sys::MarkGUCPrefixReserved(prefix.as_ptr()) }
 }
 
-/// The value of a setting, which is empty if there is none of that name.
+/// The value of a setting, which is empty if there is none of that name or only superusers see it.
 pub fn get(name: &str) -> Result<String> {
     // SAFETY: the result is null or a C string.
     unsafe {
-        let value = pg_sys::GetConfigOption(text::to_c(name), true, false);
-        if value.is_null() { Ok(String::new()) } else { text::from_c(value) }
+        let name = text::to_c(name);
+        let is_secret = pg_sys::GetConfigOptionFlags(name, true) & pg_sys::GUC_SUPERUSER_ONLY as i32 != 0;
+        let value = pg_sys::GetConfigOption(name, true, false);
+        if is_secret || value.is_null() { Ok(String::new()) } else { text::from_c(value) }
     }
 }
 
-/// The settings with a dot in their name that the role, the database or the session has set.
-pub fn custom_names() -> Result<Vec<String>> {
+/// The settings that the role, the database or the session has set.
+pub fn set_names() -> Result<Vec<String>> {
     // SAFETY: the server lists so many settings, each with a name.
     unsafe {
         #[cfg(feature = "pg15")]
@@ -33,7 +35,6 @@ pub fn custom_names() -> Result<Vec<String>> {
         };
         let all = std::slice::from_raw_parts(all, count as usize).iter().map(|&setting| &*setting);
         all.filter(|setting| setting.source >= pg_sys::GucSource::PGC_S_GLOBAL)
-            .filter(|setting| CStr::from_ptr(setting.name).to_bytes().contains(&b'.'))
             .map(|setting| text::from_c(setting.name))
             .collect()
     }

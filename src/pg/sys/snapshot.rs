@@ -14,8 +14,9 @@ use pgrx::pg_sys::{self, Oid};
 const ATTEMPTS: usize = 5;
 
 /// Runs `read` under the snapshot that a new statement would get. The caller has locked what it
-/// knows will be read. If a function then read a table that was replaced meanwhile, it runs again.
-pub fn whole<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
+/// knows will be read, and gives those `tables` if there can be no others. If a function then read
+/// a table that was replaced meanwhile, it runs again.
+pub fn whole<T>(tables: Option<Vec<Oid>>, mut read: impl FnMut() -> Result<T>) -> Result<T> {
     for attempt in 1.. {
         // SAFETY: the snapshot is popped below or, after an error, by the abort.
         let is_fixed = unsafe {
@@ -23,7 +24,7 @@ pub fn whole<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
             pg_sys::PushCopiedSnapshot(pg_sys::GetTransactionSnapshot());
             pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32
         };
-        let (result, replaced) = (read(), replaced_table());
+        let (result, replaced) = (read(), replaced_table(tables.clone().unwrap_or_else(locked_relations)));
         // SAFETY: it is the one pushed above.
         unsafe { pg_sys::PopActiveSnapshot() };
         match replaced? {
@@ -41,8 +42,8 @@ pub fn whole<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
     unreachable!("the last attempt returns")
 }
 
-/// The tables that this transaction has locked and that others can change.
-fn locked_tables() -> Vec<Oid> {
+/// The relations that this transaction has locked.
+fn locked_relations() -> Vec<Oid> {
     // SAFETY: the server returns a copy of so many locks, and a locked relation exists.
     unsafe {
         let all = *pg_sys::GetLockStatusData();
@@ -50,19 +51,20 @@ fn locked_tables() -> Vec<Oid> {
             lock.pid == pg_sys::MyProcPid
                 && u32::from(lock.locktag.locktag_type) == pg_sys::LockTagType::LOCKTAG_RELATION
         });
-        let relations = own.map(|lock| lock.locktag.locktag_field2).filter(|&oid| oid >= pg_sys::FirstNormalObjectId);
-        let is_shared_table = |&oid: &Oid| {
-            b"rm".contains(&(pg_sys::get_rel_relkind(oid) as u8)) && pg_sys::get_rel_persistence(oid) as u8 != b't'
-        };
-        relations.unique().map(Oid::from).filter(is_shared_table).collect()
+        own.map(|lock| Oid::from(lock.locktag.locktag_field2)).collect()
     }
 }
 
-/// A locked table whose file is not the one that the active snapshot sees in `pg_class`.
-fn replaced_table() -> Result<Option<String>> {
+/// One of the `locked` relations whose file is not the one that the active snapshot sees in `pg_class`.
+fn replaced_table(locked: Vec<Oid>) -> Result<Option<String>> {
     const REPLACED: &str = "SELECT t::regclass::text FROM unnest($1::oid[]) AS t
         WHERE (SELECT relfilenode FROM pg_class WHERE oid = t) IS DISTINCT FROM pg_relation_filenode(t)";
-    let tables = format!("{{{}}}", locked_tables().iter().map(|table| table.to_u32()).join(","));
+    // SAFETY: a locked relation exists, unless this transaction dropped it, and then it has no kind.
+    let others_can_change = |&oid: &Oid| unsafe {
+        b"rm".contains(&(pg_sys::get_rel_relkind(oid) as u8)) && pg_sys::get_rel_persistence(oid) as u8 != b't'
+    };
+    let tables = locked.into_iter().filter(others_can_change).map(Oid::to_u32);
+    let tables = format!("{{{}}}", tables.filter(|&oid| oid >= pg_sys::FirstNormalObjectId).unique().join(","));
     let tables = (pg_sys::TEXTOID, Some(text::datum(&tables)?));
     Ok(spi::query(REPLACED, &[tables], Access::Read, |row| row.text(0))?.pop())
 }

@@ -13,7 +13,7 @@ const ROW_TOLERANCE: f64 = 1e-9;
 const LARGEST: f64 = 1e100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Table {
+pub struct Conditional {
     pub parents: Vec<usize>,
     /// For each parent, its conditional mutual information with the child given the other
     /// parents, in bits. Empty if the model was imported.
@@ -74,7 +74,7 @@ impl Prior {
     }
 }
 
-impl Table {
+impl Conditional {
     /// The counts of a learned table, by cell.
     pub fn counts(&self) -> Option<&[(u32, f64)]> {
         match &self.parameters {
