@@ -19,6 +19,24 @@ impl Unit {
         matches!(self, Self::Decimals(0) | Self::Day)
     }
 
+    /// This unit, or the next finer one in which `number` can be written.
+    #[inline]
+    pub fn including(mut self, number: f64) -> Self {
+        while let Self::Decimals(decimals) = self
+            && (number.abs() >= 1e15 || self.round(number) != number)
+        {
+            self = if decimals < 6 { Self::Decimals(decimals + 1) } else { Self::Real };
+        }
+        self
+    }
+
+    pub fn finer(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Decimals(own), Self::Decimals(theirs)) => Self::Decimals(own.max(theirs)),
+            (Self::Decimals(_), finer) | (finer, _) => finer,
+        }
+    }
+
     pub fn value(self, point: f64) -> Value {
         if self == Self::Day { Value::Date(point as i32) } else { Value::number(point) }
     }
@@ -147,7 +165,7 @@ impl Bins {
         // An edge just above a round value reads better as the other kind of bracket.
         let spell = |edge: f64| {
             let (at, before) = (self.unit.value(edge).to_string(), self.unit.value(edge.next_down()).to_string());
-            let is_after = !self.unit.is_whole() && (before.len() + 3 < at.len() || before == "0");
+            let is_after = before.len() + 3 < at.len() || before == "0";
             if is_after { (before, true) } else { (at, false) }
         };
         match (low.is_finite().then(|| spell(low)), high.is_finite().then(|| spell(high))) {

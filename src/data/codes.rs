@@ -167,14 +167,14 @@ impl TryFrom<Packed> for Codes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::network::format;
+    use crate::data::message;
 
     #[test]
     fn packing_loses_nothing() {
         for (size, len) in itertools::iproduct!([1, 2, 3, 5, 17, 256, 257, 65_536], [0, 1, 7, 8, 9, 1001]) {
             let wanted: Vec<usize> = (0..len).map(|row| (row * 7919 + size - 1) % size).collect();
             let codes = Codes::collect(size, wanted.iter().map(|&code| code as u16));
-            let read: Codes = format::decode(&format::encode(&codes).unwrap()).unwrap();
+            let read: Codes = message::decode(&message::encode(&codes).unwrap()).unwrap();
             assert_eq!((0..read.len()).map(|row| read.get(row)).collect::<Vec<_>>(), wanted);
         }
     }

@@ -1,22 +1,37 @@
-//! What a scan keeps of one column: its distinct values, and a cell for each kept row.
+//! What a scan keeps of one column: its distinct values, a cell for each kept row, and the mass
+//! of the other rows. It keeps values as they are, and guesses nothing about them.
 
+use super::bins::Unit;
 use super::codes::{self, Codes};
-use super::notation::Notation;
+use super::encoder::Encoder;
+use super::sketch::Sketch;
 use super::value::Value;
+use super::witnesses::Witnesses;
 use crate::error::{Result, verify};
 use foldhash::HashMap;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// If a column has so many distinct values and all are numbers, further ones are kept in their
-/// cells and not in the dictionary.
+/// Past so many distinct numbers, they are kept in their cells and not in the dictionary.
 const LISTED_NUMBERS: usize = 4096;
 /// As many values as 16 bits can number.
 const LISTED_VALUES: usize = 1 << 16;
+/// A dictionary of up to so many values is kept however short memory is.
+pub const FEW_VALUES: usize = 1000;
 /// The most bytes in the labels of one column.
 pub const MAX_LABEL_BYTES: usize = 16 << 20;
-/// What an entry takes in the dictionary, its index and a reader's memo, beside its text.
+/// What an entry takes in the dictionary, its index and a decoder's memo, beside its text.
 const ENTRY_BYTES: usize = 128;
+
+/// How a column is to be read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Wanted {
+    /// It has a notation only if an earlier scan, or the model, has settled that.
+    pub encoder: Encoder,
+    /// Its numbers are labels, so each of them is listed.
+    pub lists_numbers: bool,
+    /// The edges of its bins, if the user gave any.
+    pub cuts: Vec<f64>,
+}
 
 /// The bits of a finite number, or a position in the dictionary behind the bits of a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +40,8 @@ pub struct Cell([u8; 8]);
 impl Cell {
     const LISTED: u64 = u64::MAX << 16;
 
-    pub fn listed(code: u16) -> Self {
-        Self((Self::LISTED | u64::from(code)).to_le_bytes())
+    fn listed(code: usize) -> Self {
+        Self((Self::LISTED | code as u64).to_le_bytes())
     }
 
     fn bits(self) -> u64 {
@@ -35,108 +50,234 @@ impl Cell {
 
     /// The number, or else the position in the dictionary.
     #[inline]
-    pub fn number(self) -> std::result::Result<f64, u16> {
+    fn number(self) -> std::result::Result<f64, usize> {
         let bits = self.bits();
-        if bits >= Self::LISTED { Err(bits as u16) } else { Ok(f64::from_bits(bits)) }
+        if bits >= Self::LISTED { Err((bits as u16).into()) } else { Ok(f64::from_bits(bits)) }
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Cells {
+enum Cells {
     Coded(Codes),
-    /// The column has more numbers than its dictionary takes.
-    Mixed(#[serde(with = "flat")] Vec<Cell>),
-    /// The column has more labels than its dictionary takes, and was given up.
-    Overflowed,
+    /// The dictionary has no numbers. The sketch has those of the rows that are not kept.
+    Mixed(#[serde(with = "flat")] Vec<Cell>, Box<Sketch>),
+    Lost(Loss),
+}
+
+/// What remains of a column whose dictionary was given up.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub witnesses: Witnesses,
+    /// Whether it has more values than any dictionary holds. Otherwise memory was short.
+    pub is_too_large: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Column {
+    pub wanted: Wanted,
     /// Every value of any row read, kept or not, but for the numbers of mixed cells.
     pub values: Vec<Value>,
-    pub cells: Cells,
-    /// Whether numbers are codes, of which none may be lost to sampling.
-    lists_numbers: bool,
-    /// How text spells the numbers of mixed cells.
-    #[serde(skip)]
-    notation: Option<Notation>,
+    /// For each of those, the mass of the rows that are not kept.
+    passed_over: Vec<f64>,
+    cells: Cells,
     #[serde(skip)]
     index: HashMap<Value, u16>,
     #[serde(skip)]
     label_bytes: usize,
+    #[serde(skip)]
+    numbers: usize,
+    /// The cells that `intern` gave before the last one mean nothing any more.
+    #[serde(skip)]
+    is_renumbered: bool,
 }
 
 impl Column {
-    pub fn new(lists_numbers: bool) -> Self {
-        let cells = Cells::Coded(Codes::default());
-        Self { values: Vec::new(), cells, lists_numbers, notation: None, index: HashMap::default(), label_bytes: 0 }
+    pub fn new(wanted: Wanted) -> Self {
+        let (values, passed_over, index, label_bytes, numbers, is_renumbered) = Default::default();
+        Self {
+            wanted,
+            values,
+            passed_over,
+            cells: Cells::Coded(Codes::default()),
+            index,
+            label_bytes,
+            numbers,
+            is_renumbered,
+        }
     }
 
-    /// The cell that stands for `value` from now on.
+    /// The cell that stands for `value`, until [`Self::take_renumbered`] says otherwise.
+    #[inline]
     pub fn intern(&mut self, value: Value) -> Cell {
-        let spelled =
-            self.notation.filter(|_| matches!(value, Value::Text(_))).and_then(|notation| notation.read(&value));
-        match (&self.cells, spelled.as_ref().unwrap_or(&value)) {
-            (Cells::Overflowed, _) => return Cell::listed(0),
-            (Cells::Mixed(_), Value::Number(number)) => return Cell(number.to_le_bytes()),
+        let encoder = &self.wanted.encoder;
+        let is_raw = encoder.notation.is_none() && encoder.missing.is_empty();
+        // Markers of missing values stay, since the user is told which there were.
+        let read = (!is_raw).then(|| encoder.read(&value).into_owned());
+        self.list(read.filter(|read| *read != Value::Null || *encoder.spelled(&value) != Value::Null).unwrap_or(value))
+    }
+
+    #[inline]
+    fn list(&mut self, value: Value) -> Cell {
+        match (&mut self.cells, &value) {
+            (Cells::Mixed(..), Value::Number(number)) => Cell(number.to_le_bytes()),
+            (Cells::Lost(loss), _) => {
+                loss.witnesses.add(&value);
+                Cell::listed(0)
+            }
+            _ => self.index.get(&value).map(|&code| Cell::listed(code.into())).unwrap_or_else(|| self.list_new(value)),
+        }
+    }
+
+    fn list_new(&mut self, value: Value) -> Cell {
+        match &value {
+            Value::Text(text) => self.label_bytes += text.len(),
+            Value::Number(_) => self.numbers += 1,
             _ => {}
         }
-        if let Some(&code) = self.index.get(&value) {
-            return Cell::listed(code);
+        if self.numbers > LISTED_NUMBERS && !self.wanted.lists_numbers {
+            self.mix();
+        } else if self.values.len() == LISTED_VALUES || self.label_bytes > MAX_LABEL_BYTES {
+            self.give_up(true);
+        } else {
+            self.index.insert(value.clone(), self.values.len() as u16);
+            self.values.push(value);
+            self.passed_over.push(0.0);
+            return Cell::listed(self.values.len() - 1);
         }
-        if matches!(self.cells, Cells::Coded(_)) && self.values.len() == LISTED_NUMBERS && !self.lists_numbers {
-            self.notation = Notation::fitting(&self.values).into_iter().find(|notation| !notation.is_date());
-            if self.notation.is_some() {
-                self.mix();
-                return self.intern(value);
-            }
-        }
-        if let Value::Text(text) = &value {
-            self.label_bytes += text.len();
-        }
-        if self.values.len() == LISTED_VALUES || self.label_bytes > MAX_LABEL_BYTES {
-            self.give_up();
-            return Cell::listed(0);
-        }
-        let code = self.values.len() as u16;
-        self.index.insert(value.clone(), code);
-        self.values.push(value);
-        Cell::listed(code)
+        self.list(value)
     }
 
+    /// Whether the cells that [`Self::intern`] gave earlier have gone stale since this was last asked.
+    #[inline]
+    pub fn take_renumbered(&mut self) -> bool {
+        self.is_renumbered && std::mem::take(&mut self.is_renumbered)
+    }
+
+    /// Whether further rows can be left unread.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        matches!(&self.cells, Cells::Lost(loss) if loss.witnesses.are_complete())
+    }
+
+    /// Adds a row that is kept.
     #[inline]
     pub fn push(&mut self, cell: Cell) {
         match &mut self.cells {
             Cells::Coded(codes) => codes.push(cell.bits() as u16),
-            Cells::Mixed(cells) => cells.push(cell),
-            Cells::Overflowed => {}
+            Cells::Mixed(cells, _) => cells.push(cell),
+            Cells::Lost(_) => {}
         }
     }
 
-    pub fn give_up(&mut self) {
-        *self = Self { cells: Cells::Overflowed, ..Self::new(self.lists_numbers) };
+    /// Adds a row that is not kept.
+    #[inline]
+    pub fn pass_over(&mut self, cell: Cell, mass: f64) {
+        match (&mut self.cells, cell.number()) {
+            (Cells::Mixed(_, sketch), Ok(number)) => sketch.extend([(number, mass)]),
+            (Cells::Coded(_) | Cells::Mixed(..), Err(code)) => self.passed_over[code] += mass,
+            _ => {}
+        }
     }
 
+    fn cell(&self, row: usize) -> Cell {
+        match &self.cells {
+            Cells::Coded(codes) => Cell::listed(codes.get(row)),
+            Cells::Mixed(cells, _) => cells[row],
+            Cells::Lost(_) => Cell::listed(0),
+        }
+    }
+
+    /// Starts again with these `cells`, and returns the column as it was.
+    fn restart(&mut self, cells: Cells) -> Self {
+        std::mem::replace(self, Self { cells, is_renumbered: true, ..Self::new(self.wanted.clone()) })
+    }
+
+    /// Takes the numbers out of the dictionary.
     fn mix(&mut self) {
-        if let Cells::Coded(codes) = &self.cells {
-            self.cells = Cells::Mixed((0..codes.len()).map(|row| Cell::listed(codes.get(row) as u16)).collect());
+        if let Cells::Coded(_) = self.cells {
+            let before = self.restart(Cells::Mixed(Vec::new(), Box::new(Sketch::new(&self.wanted.cuts))));
+            self.append(before);
         }
+    }
+
+    fn give_up(&mut self, is_too_large: bool) {
+        let before = self.restart(Cells::Lost(Loss { witnesses: Witnesses::default(), is_too_large }));
+        self.append(before);
+    }
+
+    /// Whether [`Self::shrink`] would free memory.
+    pub fn can_shrink(&self) -> bool {
+        self.values.len() > FEW_VALUES
+    }
+
+    /// Gives up the dictionary's numbers if that helps, and else all of it.
+    pub fn shrink(&mut self) {
+        if !self.wanted.lists_numbers && 2 * self.numbers > self.values.len() {
+            self.mix()
+        } else {
+            self.give_up(false)
+        }
+    }
+
+    /// Puts the numbers back in the dictionary, which needs every row to have been kept.
+    pub fn list_numbers(&mut self) -> bool {
+        let Cells::Mixed(cells, passed_over) = &self.cells else { return true };
+        let (rows, is_whole) = (cells.len(), passed_over.is_empty());
+        if is_whole {
+            self.wanted.lists_numbers = true;
+            let before = self.restart(Cells::Coded(Codes::default()));
+            let listed = self.adopt_values(&before);
+            for row in 0..rows {
+                let cell = before
+                    .cell(row)
+                    .number()
+                    .map_or_else(|code| listed[code], |number| self.list(Value::Number(number)));
+                self.push(cell);
+            }
+        }
+        is_whole
+    }
+
+    /// Adds the dictionary of `other`, and gives the cell that each of its entries has here.
+    fn adopt_values(&mut self, other: &Self) -> Vec<Cell> {
+        let intern_all = |column: &mut Self| other.values.iter().map(|value| column.list(value.clone())).collect();
+        let was_renumbered = std::mem::take(&mut self.is_renumbered);
+        let mut listed: Vec<Cell> = intern_all(self);
+        if self.is_renumbered {
+            listed = intern_all(self);
+        }
+        self.is_renumbered |= was_renumbered;
+        for (&cell, &mass) in listed.iter().zip(&other.passed_over).filter(|(_, mass)| **mass > 0.0) {
+            self.pass_over(cell, mass);
+        }
+        listed
     }
 
     /// Adds the values and rows of `other`.
-    pub fn append(&mut self, mut other: Self) {
-        let listed: Vec<Cell> = other.values.drain(..).map(|value| self.intern(value)).collect();
-        if matches!(self.cells, Cells::Mixed(_)) || matches!(other.cells, Cells::Mixed(_)) {
-            self.mix();
-            other.mix();
+    pub fn append(&mut self, other: Self) {
+        match (&self.cells, &other.cells) {
+            (Cells::Lost(_), _) | (_, Cells::Coded(_)) => {}
+            (_, Cells::Mixed(..)) => self.mix(),
+            (_, Cells::Lost(loss)) => self.give_up(loss.is_too_large),
         }
-        match (&mut self.cells, other.cells) {
-            (Cells::Coded(codes), Cells::Coded(more)) => {
-                let table: Vec<u16> = listed.iter().filter_map(|cell| cell.number().err()).collect();
-                codes.append(more.translate(&table));
+        let listed = self.adopt_values(&other);
+        match (&mut self.cells, other) {
+            (Cells::Lost(loss), other) => {
+                loss.is_too_large |= other.loss().is_some_and(|theirs| theirs.is_too_large);
+                other
+                    .unlisted_witnesses(other.census(None).1.as_ref())
+                    .iter()
+                    .for_each(|value| loss.witnesses.add(value));
             }
-            (Cells::Mixed(cells), Cells::Mixed(mut more)) => {
-                if !listed.iter().zip(0..=u16::MAX).all(|(cell, code)| *cell == Cell::listed(code)) {
+            (Cells::Coded(codes), Self { cells: Cells::Coded(more), .. }) => {
+                codes.append(more.translate(&listed.iter().map(|cell| cell.bits() as u16).collect::<Vec<_>>()));
+            }
+            (Cells::Mixed(cells, _), Self { cells: Cells::Coded(more), .. }) => {
+                cells.extend((0..more.len()).map(|row| listed[more.get(row)]));
+            }
+            (Cells::Mixed(cells, sketch), Self { cells: Cells::Mixed(mut more, passed_over), .. }) => {
+                sketch.merge(&passed_over);
+                if !listed.iter().enumerate().all(|(code, cell)| *cell == Cell::listed(code)) {
                     // Without a branch, since NULLs come at random.
                     for cell in &mut more {
                         let moved = listed.get(usize::from(cell.bits() as u16)).unwrap_or(cell);
@@ -145,67 +286,89 @@ impl Column {
                 }
                 if cells.is_empty() { *cells = more } else { cells.extend(more) }
             }
-            _ => self.give_up(),
+            _ => unreachable!("this column was first made as general as the other"),
         }
     }
 
-    pub fn keep(&mut self, rows: &[u32]) {
+    /// Keeps only these `rows`, and passes over the `others`, which come with their masses.
+    pub fn keep(&mut self, rows: &[u32], others: impl Iterator<Item = (usize, f64)>) {
+        others.for_each(|(row, mass)| self.pass_over(self.cell(row), mass));
         match &mut self.cells {
             Cells::Coded(codes) => *codes = codes.select(rows),
-            Cells::Mixed(cells) => *cells = codes::select(cells, rows),
-            Cells::Overflowed => {}
+            Cells::Mixed(cells, _) => *cells = codes::select(cells, rows),
+            Cells::Lost(_) => {}
         }
     }
 
-    /// The `code` of each row's value, which is below `size`.
+    pub fn loss(&self) -> Option<&Loss> {
+        if let Cells::Lost(loss) = &self.cells { Some(loss) } else { None }
+    }
+
+    /// Values that fit the same notations as those outside the dictionary, of which `unlisted`
+    /// is the sketch.
+    pub fn unlisted_witnesses(&self, unlisted: Option<&Sketch>) -> Vec<Value> {
+        let numbers = unlisted.into_iter().flat_map(|sketch| {
+            let some = sketch.buckets().into_iter().take(FEW_VALUES / 10).map(|bucket| bucket.low);
+            some.chain((sketch.unit != Unit::Decimals(0)).then_some(0.5)).chain((!sketch.are_dates).then_some(0.0))
+        });
+        numbers.map(Value::Number).chain(self.loss().into_iter().flat_map(|loss| loss.witnesses.values())).collect()
+    }
+
+    /// The `code` of each kept row's value, which is below `size`.
     pub fn encode(self, size: usize, code: impl Fn(&Value) -> u16) -> Codes {
         let listed: Vec<u16> = self.values.iter().map(&code).collect();
         match self.cells {
             Cells::Coded(codes) => codes.translate(&listed),
-            Cells::Mixed(cells) => {
-                let code = |cell: &Cell| {
-                    cell.number().map_or_else(|at| listed[usize::from(at)], |number| code(&Value::Number(number)))
-                };
+            Cells::Mixed(cells, _) => {
+                let code =
+                    |cell: &Cell| cell.number().map_or_else(|at| listed[at], |number| code(&Value::Number(number)));
                 Codes::collect(size, cells.iter().map(code))
             }
-            Cells::Overflowed => Codes::default(),
+            Cells::Lost(_) => Codes::default(),
         }
     }
 
-    /// The mass of each value in the dictionary, and in order each number outside it with its
-    /// mass. A row has mass one unless `masses` are given.
-    pub fn census(&self, masses: Option<&[f64]>) -> (Vec<f64>, Vec<(f64, f64)>) {
-        let cells = match &self.cells {
-            Cells::Coded(codes) => return (codes.histogram(self.values.len(), masses), Vec::new()),
-            Cells::Mixed(cells) => cells,
-            Cells::Overflowed => return Default::default(),
-        };
-        let (mut listed, mut unlisted) = (vec![0.0; self.values.len()], Vec::with_capacity(cells.len()));
-        let mut count = |key: i64, mass: f64| match (Cell(sortable(key).to_le_bytes()).number(), unlisted.last_mut()) {
-            (Ok(number), Some((last, sum))) if *last == number => *sum += mass,
-            (Ok(number), _) => unlisted.push((number, mass)),
-            (Err(code), _) => listed[usize::from(code)] += mass,
-        };
-        let keys = cells.iter().map(|cell| sortable(cell.bits() as i64));
-        match masses {
-            Some(masses) => {
-                keys.zip(masses).sorted_unstable_by_key(|(key, _)| *key).for_each(|(key, mass)| count(key, *mass))
+    /// Over all rows, the mass of each value in the dictionary, and the numbers outside it. A kept
+    /// row has mass one unless `masses` are given.
+    pub fn census(&self, masses: Option<&[f64]>) -> (Vec<f64>, Option<Sketch>) {
+        let mut listed = self.passed_over.clone();
+        match &self.cells {
+            Cells::Coded(codes) => {
+                listed.iter_mut().zip(codes.histogram(self.values.len(), masses)).for_each(|(sum, mass)| *sum += mass);
+                (listed, None)
             }
-            None => keys.sorted_unstable().for_each(|key| count(key, 1.0)),
+            Cells::Mixed(cells, passed_over) => {
+                let mut sketch = Sketch::clone(passed_over);
+                sketch.extend(cells.iter().enumerate().filter_map(|(row, cell)| {
+                    let mass = masses.map_or(1.0, |masses| masses[row]);
+                    cell.number().map(|number| (number, mass)).map_err(|code| listed[code] += mass).ok()
+                }));
+                (listed, Some(sketch))
+            }
+            Cells::Lost(_) => (listed, None),
         }
-        (listed, unlisted)
+    }
+
+    /// Of the kept rows whose value is known, the share that differs from all before it.
+    pub fn distinct_share(&self, rows: usize) -> f64 {
+        let null = self.values.iter().position(|value| *value == Value::Null).map(Cell::listed);
+        let mut known: Vec<u64> =
+            (0..rows).map(|row| self.cell(row)).filter(|&cell| Some(cell) != null).map(Cell::bits).collect();
+        known.sort_unstable();
+        known.chunk_by(PartialEq::eq).count() as f64 / known.len() as f64
     }
 
     pub fn cell_bytes(&self) -> usize {
         match &self.cells {
             Cells::Coded(codes) => codes.bytes(),
-            Cells::Mixed(cells) => size_of_val(&cells[..]),
-            Cells::Overflowed => 0,
+            Cells::Mixed(cells, _) => size_of_val(&cells[..]),
+            Cells::Lost(_) => 0,
         }
     }
 
     pub fn dictionary_bytes(&self) -> usize {
-        self.values.len() * ENTRY_BYTES + 3 * self.label_bytes
+        let sketch = if let Cells::Mixed(_, sketch) = &self.cells { sketch.bytes() } else { 0 };
+        self.values.len() * ENTRY_BYTES + 3 * self.label_bytes + sketch
     }
 
     /// Checks a column that came from another process. Only [`Self::append`] may then take it.
@@ -218,16 +381,15 @@ impl Column {
         let is_value = |value: &Value| !matches!(value, Value::Number(number) if !number.is_finite());
         let fits = match &self.cells {
             Cells::Coded(codes) => codes.len() == rows && codes.largest().is_none_or(is_listed),
-            Cells::Mixed(cells) => cells.len() == rows && cells.iter().all(is_cell),
-            Cells::Overflowed => true,
+            Cells::Mixed(cells, sketch) => {
+                sketch.validate().map(|()| cells.len() == rows && cells.iter().all(is_cell))?
+            }
+            Cells::Lost(_) => true,
         };
-        verify(fits && self.values.iter().all(is_value), "column")
+        let has_masses = self.passed_over.len() == self.values.len()
+            && self.passed_over.iter().all(|mass| (0.0..1e90).contains(mass));
+        verify(fits && has_masses && self.values.iter().all(is_value), "column")
     }
-}
-
-/// The bits of a float as an integer that sorts as the float does, and back again.
-fn sortable(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 
 /// Mixed cells as one run of bytes.

@@ -1,9 +1,9 @@
 //! When two spellings are one label.
 
+use crate::frozen::v1;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Removes what nobody sees: outer and repeated spaces, and byte-order marks.
 pub fn tidy(text: &str) -> Cow<'_, str> {
@@ -15,37 +15,31 @@ pub fn tidy(text: &str) -> Cow<'_, str> {
     Cow::Owned(visible.split_whitespace().join(" "))
 }
 
+/// Names of columns and relations that differ only in case or stray spaces have equal keys.
+pub fn name_key(name: &str) -> String {
+    Matching::Exact.key(&tidy(name)).to_lowercase()
+}
+
 /// Which differences between tidy spellings a variable ignores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Matching {
-    /// Letter case, accents, kinds of dash, and zeros that pad a number.
+    /// Letter case, accents, kinds of dash, and the spelling of a number.
     Loose,
     /// Letter case.
     Caseless,
     /// Only the choice between composed and decomposed accents, which the others ignore too.
     Exact,
+    Format1(v1::Matching),
 }
 
 impl Matching {
     /// Spellings of one label have equal keys.
     pub fn key(self, label: &str) -> String {
         match self {
-            Self::Exact if label.is_ascii() => label.to_owned(),
-            Self::Exact => label.nfc().collect(),
-            Self::Caseless => Self::Exact.key(label).to_uppercase().to_lowercase(),
-            Self::Loose if label.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
-                let padded = if label.matches('.').count() == 1 {
-                    label.trim_end_matches('0').trim_end_matches('.')
-                } else {
-                    label
-                };
-                padded.trim_start_matches('0').to_owned()
-            }
-            Self::Loose if label.is_ascii() => label.to_ascii_lowercase(),
-            Self::Loose => {
-                let is_accent = |c: &char| is_combining_mark(*c) && *c < '\u{370}';
-                Self::Caseless.key(label).replace(['–', '—', '−'], "-").nfd().filter(|c| !is_accent(c)).collect()
-            }
+            Self::Loose => v1::label::key(v1::Matching::Loose, label),
+            Self::Caseless => v1::label::caseless(label),
+            Self::Exact => v1::label::composed(label),
+            Self::Format1(matching) => v1::label::key(matching, label),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The ways in which a text column spells numbers and dates.
 
-use super::value::{Value, plain_number};
+use super::value::Value;
+use crate::frozen::v1::label::plain_number;
 use jiff::civil;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ const MISSING: [&str; 19] = [
     "#num!",
     "#ref!",
 ];
+/// A scale has at most so many values like `85+`. With more, they are labels.
+pub const MAX_OPEN_ENDS: usize = 10;
 /// Units that may stand beside a number.
 pub const SYMBOLS: [char; 5] = ['$', '€', '£', '¥', '%'];
 const CLEAR_DATES: [&str; 11] = [
@@ -56,27 +59,56 @@ pub enum Notation {
     DayFirst,
     /// Also `01/31/2024`.
     MonthFirst,
+    /// Also the integer 20240131.
+    CompactDate,
 }
 
 impl Notation {
-    const ALL: [Self; 5] = [Self::DecimalPoint, Self::DecimalComma, Self::ClearDate, Self::DayFirst, Self::MonthFirst];
+    pub const ALL: [Self; 6] =
+        [Self::DecimalPoint, Self::DecimalComma, Self::ClearDate, Self::DayFirst, Self::MonthFirst, Self::CompactDate];
 
     /// The notations in which all `values` can be read, the likeliest first.
     pub fn fitting(values: &[Value]) -> Vec<Self> {
-        let mut fitting: Vec<Self> = Self::ALL
-            .into_iter()
-            .filter(|notation| values.iter().all(|value| notation.read(value).is_some()))
-            .collect();
+        let mut fitting: Vec<Self> = Self::ALL.into_iter().filter(|notation| notation.fits(values)).collect();
         // Whoever writes the decimals of `1.200` in full does not write `950` without any.
-        let is_bare = |value: &Value| matches!(value, Value::Number(_));
-        let is_padded = |value: &Value| matches!(value, Value::Text(text) if text.contains('.') && text.ends_with('0'));
         if fitting.starts_with(&[Self::DecimalPoint, Self::DecimalComma])
-            && values.iter().any(is_bare)
-            && values.iter().any(is_padded)
+            && values.iter().any(|value| matches!(value, Value::Number(_)))
+            && values.iter().any(|value| is_padded(value, '.'))
         {
             fitting.swap(0, 1);
         }
         fitting
+    }
+
+    fn fits(self, values: &[Value]) -> bool {
+        let (mut plain, mut open) = (0, 0);
+        for value in values {
+            match self.read(value) {
+                Some(read) => plain += usize::from(read != Value::Null),
+                None if open < MAX_OPEN_ENDS && self.open_end(value).is_some() => open += 1,
+                None => return false,
+            }
+        }
+        open <= plain
+    }
+
+    /// The bound of a value such as `85+` or `<5`, and the nearest float beyond it.
+    pub fn open_end(self, value: &Value) -> Option<(f64, f64)> {
+        const ABOVE: ([&str; 4], [&str; 5]) =
+            ([">=", ">", "≥", "over "], ["+", " or more", " and over", " or older", " and above"]);
+        const BELOW: ([&str; 5], [&str; 4]) =
+            (["<=", "<", "≤", "under ", "less than "], ["-", " or less", " or fewer", " or younger"]);
+        let Value::Text(text) = value else { return None };
+        let text = text.to_ascii_lowercase();
+        let bound = |prefixes: &[&str], suffixes: &[&str]| {
+            let stripped = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix));
+            let bare = stripped.or_else(|| suffixes.iter().find_map(|suffix| text.strip_suffix(suffix)))?;
+            if let Value::Number(bound) = self.read(&Value::text(bare))? { Some(bound) } else { None }
+        };
+        let above = bound(&ABOVE.0, &ABOVE.1).map(|bound| (bound, bound.next_up()));
+        above
+            .or_else(|| bound(&BELOW.0, &BELOW.1).map(|bound| (bound, bound.next_down())))
+            .filter(|(_, beyond)| beyond.is_finite())
     }
 
     pub fn is_date(self) -> bool {
@@ -93,7 +125,8 @@ impl Notation {
             (Self::DecimalPoint, Value::Text(text)) => number(text, ',', '.'),
             (Self::DecimalComma, Value::Text(text)) => number(text, '.', ','),
             (_, Value::Date(_)) if self.is_date() => Some(value.clone()),
-            (Self::ClearDate, Value::Text(text)) => date(text, &[]),
+            (Self::CompactDate, Value::Number(number)) => compact_date(*number).map(Value::date),
+            (Self::ClearDate | Self::CompactDate, Value::Text(text)) => date(text, &[]),
             (Self::DayFirst, Value::Text(text)) => date(text, &DAY_FIRST),
             (Self::MonthFirst, Value::Text(text)) => date(text, &MONTH_FIRST),
             _ => None,
@@ -104,6 +137,41 @@ impl Notation {
 /// Whether text among numbers or dates says that there is no value.
 pub fn is_missing(text: &str) -> bool {
     MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+}
+
+/// Whether text has decimals after `point` that end in a zero.
+pub fn is_padded(value: &Value, point: char) -> bool {
+    matches!(value, Value::Text(text) if text.contains(point) && text.ends_with('0'))
+}
+
+pub fn has_short_year(date: &str) -> bool {
+    !date.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
+}
+
+/// The year, month and day of an integer such as 20150131, in the years 1800 to 2199.
+fn compact_parts(number: f64) -> Option<(i16, i8, i8)> {
+    let digits = (number.fract() == 0.0 && (18e6..22e6).contains(&number)).then_some(number as i32)?;
+    Some(((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8))
+}
+
+pub fn compact_date(number: f64) -> Option<civil::Date> {
+    compact_parts(number).and_then(|(year, month, day)| civil::Date::new(year, month, day).ok())
+}
+
+pub fn compact_number(date: civil::Date) -> f64 {
+    f64::from(i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day()))
+}
+
+/// The day number that an integer compares as. For 20150100 or 20151232 it lies between two days.
+pub fn compact_day(number: f64) -> Option<f64> {
+    let (year, month, day) = compact_parts(number)?;
+    let first = civil::Date::new(year, month.clamp(1, 12), 1).ok()?;
+    let (date, shift) = match compact_date(number) {
+        Some(date) => (date, 0.0),
+        None if month == 0 || (day == 0 && month <= 12) => (first, -0.5),
+        None => (first.last_of_month(), 0.5),
+    };
+    Some(Value::date(date).point()? + shift)
 }
 
 /// The date of text such as `2024-01-31 10:00`.

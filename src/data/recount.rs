@@ -1,19 +1,31 @@
 //! The second pass over a relation that did not fit in memory: exact counts of chosen families.
 
 use super::table::MAX_MODEL_CELLS;
-use super::variable::Variable;
+use super::value::Value;
+use super::variable::{Place, Variable};
 use crate::error::{Result, verify};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    /// One for each column read.
+    /// One for each column read, with the encoder of that column alone.
     pub variables: Vec<Variable>,
     /// The axes of each table, as positions in `variables`.
     pub families: Vec<Vec<usize>>,
 }
 
 impl Request {
+    /// The state of a value in a column. Only a volatile view has values without one, which the
+    /// first pass did not see.
+    pub fn state(&self, column: usize, value: &Value) -> Option<u16> {
+        let variable = &self.variables[column];
+        match variable.place(value) {
+            Place::State(state) => Some(state),
+            Place::Missing if variable.nullable => Some(variable.states.len() as u16),
+            Place::Missing | Place::Unseen => None,
+        }
+    }
+
     /// The same families, in order, as requests of at most `most` variables. Each comes with the
     /// positions that its variables have here.
     pub fn split(&self, most: usize) -> Vec<(Vec<usize>, Self)> {

@@ -1,10 +1,11 @@
 //! The first pass over a relation: every distinct value, and as many rows as fit in memory.
 //!
-//! Each row has a random rank, which is at least `k` with probability 2⁻ᵏ. A scan keeps the rows
-//! from some rank on, so scans of different rows or columns can always be brought to one rate.
+//! Each row has a random rank, which is at least `k` with a probability of its mass times 2⁻ᵏ. A
+//! scan keeps the rows from some rank on, so scans of different rows or columns can always be
+//! brought to one rate, and a row that stands for much is never left out.
 
 use super::codes::select;
-use super::column::Column;
+use super::column::{Column, Wanted};
 use super::weight::{Totals, Weight};
 use crate::error::{Error, Result, verify};
 use crate::interrupt;
@@ -15,16 +16,6 @@ use serde::{Deserialize, Serialize};
 const CHECK_EVERY: u64 = 512;
 /// A sample is never cut below this many rows.
 const LEAST_ROWS: usize = 1024;
-
-/// How a column is to be read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Wanted {
-    pub name: String,
-    /// Its numbers are codes.
-    pub is_code: bool,
-    /// The user named it, so it is never given up as free text.
-    pub is_forced: bool,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -41,10 +32,17 @@ pub struct Scan {
     pub totals: Totals,
     pub columns: Vec<Column>,
     /// For each kept row of a weighted relation.
-    pub weights: Vec<Weight>,
+    weights: Vec<Weight>,
+    /// For each kept row, the random part of its rank.
     #[serde(with = "serde_bytes")]
-    ranks: Vec<u8>,
-    least_rank: u8,
+    luck: Vec<u8>,
+    least_rank: i16,
+}
+
+/// The part of a row's rank that its mass earns.
+#[inline]
+fn merit(weight: Weight) -> i16 {
+    (weight.mass().to_bits() >> 52) as i16 - 1023
 }
 
 /// A well-mixed function of `number`: the output step of SplitMix64.
@@ -57,29 +55,62 @@ pub fn scramble(number: u64) -> u64 {
 
 impl Scan {
     pub fn new(request: Request) -> Self {
-        let columns = request.columns.iter().map(|wanted| Column::new(wanted.is_code)).collect();
-        Self { request, totals: Totals::default(), columns, weights: Vec::new(), ranks: Vec::new(), least_rank: 0 }
+        let columns = request.columns.iter().cloned().map(Column::new).collect();
+        Self {
+            request,
+            totals: Totals::default(),
+            columns,
+            weights: Vec::new(),
+            luck: Vec::new(),
+            least_rank: i16::MIN,
+        }
     }
 
     pub fn kept_rows(&self) -> usize {
-        self.ranks.len()
+        self.luck.len()
     }
 
     pub fn is_sample(&self) -> bool {
-        self.least_rank > 0
+        (self.kept_rows() as u64) < self.totals.rows
     }
 
-    /// Begins a row. The caller interns each of its values, and pushes them if this returns true.
+    fn weight(&self, row: usize) -> Weight {
+        self.weights.get(row).copied().unwrap_or(Weight::ONE)
+    }
+
+    fn rank(&self, row: usize) -> i16 {
+        i16::from(self.luck[row]) + merit(self.weight(row))
+    }
+
+    /// The mass of each kept row, unless all have one.
+    pub fn masses(&self) -> Option<Vec<f64>> {
+        self.request.is_weighted.then(|| self.weights.iter().map(|weight| weight.mass()).collect())
+    }
+
+    /// The effective rows that each kept row is worth as a sample of all, unless all are worth one.
+    pub fn effective_masses(&self) -> Option<Vec<f64>> {
+        let stands_for = |weight: &Weight| 2f64.powi((i32::from(self.least_rank) - i32::from(merit(*weight))).max(0));
+        let (mut mass, mut variance) = (0.0, 0.0);
+        for (row, rows) in self.weights.iter().map(|row| (row, stands_for(row))) {
+            mass += row.mass() * rows;
+            variance += row.mass() * rows * (row.weight + row.mass() * (rows - 1.0));
+        }
+        let masses: Vec<f64> = self.weights.iter().map(|row| row.mass() * stands_for(row) * mass / variance).collect();
+        masses.iter().any(|mass| (mass - 1.0).abs() > 1e-12).then_some(masses)
+    }
+
+    /// Begins a row. The caller interns each of its values, and pushes them if this returns true,
+    /// or else passes over them.
     #[inline]
     pub fn begin_row(&mut self, weight: Weight) -> Result<bool> {
         if self.totals.rows.is_multiple_of(CHECK_EVERY) {
             self.fit()?;
         }
-        let rank = scramble(self.totals.rows).trailing_zeros() as u8;
+        let luck = scramble(self.totals.rows).trailing_zeros() as u8;
         self.totals.count(weight);
-        let is_kept = rank >= self.least_rank;
+        let is_kept = i16::from(luck) + merit(weight) >= self.least_rank;
         if is_kept {
-            self.ranks.push(rank);
+            self.luck.push(luck);
             if self.request.is_weighted {
                 self.weights.push(weight);
             }
@@ -96,11 +127,15 @@ impl Scan {
         other.columns.iter().try_for_each(|column| column.validate(other.kept_rows()))?;
         self.align(&mut other);
         while self.row_bytes() + other.row_bytes() > self.request.memory && self.can_thin(other.kept_rows()) {
-            self.thin(self.least_rank + 1);
+            if self.kept_rows() > other.kept_rows() {
+                self.thin_once()
+            } else {
+                other.thin_once()
+            }
             self.align(&mut other);
         }
         self.totals.add(other.totals);
-        self.ranks.extend(other.ranks);
+        self.luck.extend(other.luck);
         self.weights.extend(other.weights);
         for (column, more) in self.columns.iter_mut().zip(other.columns) {
             interrupt::check();
@@ -123,7 +158,7 @@ impl Scan {
     /// Adds a scan of other columns of the same rows.
     pub fn widen(&mut self, mut other: Self) -> Result<()> {
         self.align(&mut other);
-        verify(self.ranks == other.ranks, "summary")?;
+        verify(self.luck == other.luck, "summary")?;
         self.columns.extend(other.columns);
         self.request.columns.extend(other.request.columns);
         self.request.memory += other.request.memory;
@@ -136,53 +171,57 @@ impl Scan {
     }
 
     fn row_bytes(&self) -> usize {
-        self.columns.iter().map(Column::cell_bytes).sum::<usize>() + self.ranks.len() + size_of_val(&self.weights[..])
+        self.columns.iter().map(Column::cell_bytes).sum::<usize>() + self.luck.len() + size_of_val(&self.weights[..])
     }
 
     fn can_thin(&self, more_rows: usize) -> bool {
-        self.kept_rows() + more_rows >= 2 * LEAST_ROWS && self.least_rank < 64
+        self.kept_rows() + more_rows >= 2 * LEAST_ROWS
     }
 
-    fn thin(&mut self, least_rank: u8) {
+    fn thin(&mut self, least_rank: i16) {
         if least_rank <= self.least_rank {
             return;
         }
-        let rows: Vec<u32> =
-            (0..).zip(&self.ranks).filter(|(_, rank)| **rank >= least_rank).map(|(row, _)| row).collect();
+        let (rows, others): (Vec<u32>, Vec<u32>) =
+            (0..self.kept_rows() as u32).partition(|&row| self.rank(row as usize) >= least_rank);
+        let mass = |row: u32| self.weights.get(row as usize).map_or(1.0, |weight| weight.mass());
         for column in &mut self.columns {
             interrupt::check();
-            column.keep(&rows);
+            column.keep(&rows, others.iter().map(|&row| (row as usize, mass(row))));
         }
         if !self.weights.is_empty() {
             self.weights = select(&self.weights, &rows);
         }
-        self.ranks = select(&self.ranks, &rows);
+        self.luck = select(&self.luck, &rows);
         self.least_rank = least_rank;
+    }
+
+    /// Passes over the rows of the lowest rank.
+    fn thin_once(&mut self) {
+        self.thin((0..self.kept_rows()).map(|row| self.rank(row) + 1).min().unwrap_or(i16::MIN));
     }
 
     fn thin_to(&mut self, bytes: usize) {
         while self.row_bytes() > bytes && self.can_thin(0) {
-            self.thin(self.least_rank + 1);
+            self.thin_once();
         }
     }
 
     fn fit(&mut self) -> Result<()> {
         self.thin_to(self.request.memory);
         while self.columns.iter().map(Column::dictionary_bytes).sum::<usize>() > self.request.dictionary_memory {
-            let both = self.columns.iter_mut().zip(&self.request.columns);
-            let (largest, wanted) = both.max_by_key(|(column, _)| column.dictionary_bytes()).expect("bytes are taken");
-            if wanted.is_forced || !is_nearly_unique(largest.values.len(), self.totals.copies) {
-                return Err(Error::limit("the distinct values of the columns do not fit in lrbn.learn_memory")
-                    .detail(format!("Column {} takes the most.", quoted(&wanted.name)))
-                    .hint("Exclude columns, or raise lrbn.learn_memory."));
+            let largest = self.columns.iter_mut().max_by_key(|column| (column.can_shrink(), column.dictionary_bytes()));
+            match largest.expect("bytes are taken") {
+                column if column.can_shrink() => column.shrink(),
+                column => return Err(too_many_values(&column.wanted.encoder.column)),
             }
-            largest.give_up();
         }
         Ok(())
     }
 }
 
-/// Whether so many distinct labels in so many rows are free text, and no categories.
-pub fn is_nearly_unique(distinct: usize, rows: f64) -> bool {
-    rows >= 50.0 && distinct as f64 > 0.8 * rows
+pub fn too_many_values(column: &str) -> Error {
+    Error::limit("the distinct values of the columns do not fit in lrbn.learn_memory")
+        .detail(format!("Column {} is one that has many.", quoted(column)))
+        .hint("Exclude columns, or raise lrbn.learn_memory.")
 }

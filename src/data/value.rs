@@ -1,13 +1,12 @@
 //! One cell of a relation, independent of its SQL type.
 
 use super::label;
+use crate::frozen::v1::label::{EXACT_INTEGERS, plain_number, spell};
 use jiff::{SignedDuration, civil};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-/// Integers from here on are not exact as floats, so they are kept as text.
-const EXACT_INTEGERS: u64 = 1 << 53;
 const EPOCH: civil::Date = civil::date(1970, 1, 1);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,18 +36,18 @@ impl Value {
         }
     }
 
-    /// Blank text is NULL, and a plain number is that number. `1.10` may be a code and `1.234` a
-    /// thousand, so such text stays as it is until its column is known.
+    /// Blank text is NULL. Text that is exactly how a number prints is that number, which loses
+    /// nothing, unless it could be one with thousands, as `1.234` could.
     pub fn text(text: &str) -> Self {
         let text = label::tidy(text);
-        if text.is_empty() {
-            Self::Null
-        } else if text.rsplit_once('.').is_some_and(|(_, decimals)| {
-            decimals.bytes().all(|byte| byte.is_ascii_digit()) && (decimals.ends_with('0') || decimals.len() == 3)
-        }) {
-            Self::Text(text.into_owned())
-        } else {
-            plain_number(&text).map_or_else(|| Self::Text(text.into_owned()), Self::number)
+        let is_printed = |number: &f64| match text.split_once('.') {
+            Some((_, decimals)) => decimals.len() != 3 && !decimals.ends_with('0') && spell(*number) == text,
+            None => text.bytes().all(|byte| byte.is_ascii_digit()) || spell(*number + 0.0) == text,
+        };
+        match plain_number(&text).filter(is_printed) {
+            _ if text.is_empty() => Self::Null,
+            Some(number) => Self::Number(number),
+            None => Self::Text(text.into_owned()),
         }
     }
 
@@ -91,19 +90,6 @@ impl Value {
     }
 }
 
-/// Reads `-12.5`, but not the codes `02134`, `1E5` or a 20-digit account number.
-pub(super) fn plain_number(text: &str) -> Option<f64> {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes();
-    let is_code = match unsigned {
-        [b'0', b'0'..=b'9', ..] => true,
-        [b'0'..=b'9' | b'.', ..] => text.contains(['e', 'E']) && !unsigned.iter().any(|c| b".+-".contains(c)),
-        _ => true,
-    };
-    let number = text.parse::<f64>().ok().filter(|number| !is_code && number.is_finite())?;
-    let loses_digits = number.abs() >= EXACT_INTEGERS as f64 && unsigned.iter().all(u8::is_ascii_digit);
-    (!loses_digits).then_some(number)
-}
-
 /// The calendar date of a day number, within the years -9999 to 9999.
 pub fn civil_date(days: i32) -> civil::Date {
     EPOCH.saturating_add(SignedDuration::from_hours(i64::from(days) * 24))
@@ -114,10 +100,7 @@ impl fmt::Display for Value {
         match self {
             Self::Null => f.write_str("NULL"),
             Self::Bool(truth) => truth.fmt(f),
-            Self::Number(number) if *number != 0.0 && !(1e-9..1e18).contains(&number.abs()) => {
-                write!(f, "{number:e}")
-            }
-            Self::Number(number) => number.fmt(f),
+            Self::Number(number) => f.write_str(&spell(*number)),
             Self::Date(days) => civil_date(*days).fmt(f),
             Self::Text(text) => f.write_str(text),
         }
@@ -143,12 +126,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn text_is_a_number_unless_it_looks_like_a_code() {
+    fn text_is_a_number_only_if_it_prints_as_it_was_spelled() {
         assert_eq!(Value::text(" 41"), Value::Number(41.0));
         assert_eq!(Value::text("1.5"), Value::Number(1.5));
-        assert_eq!(Value::text("1.5E+03"), Value::Number(1500.0));
         assert_eq!(Value::text(" \u{a0}"), Value::Null);
-        for code in ["02134", "1E5", "12345678901234567890", "inf", "1,5", "1.10", "1.234"] {
+        for code in ["02134", "1E5", "12345678901234567890", "inf", "1,5", "1.10", "1.234", "1.5E+03", "+1", "-0", ".5"]
+        {
             assert_eq!(Value::text(code), Value::Text(code.into()));
         }
     }

@@ -1,13 +1,16 @@
 //! A variable: its states, and which state a value belongs to.
 
 use super::bins::{Bins, Unit};
+use super::encoder::Encoder;
 use super::label::Matching;
 use super::notation::{self, Notation};
-use super::value::{Value, plain_number};
+use super::value::{Value, civil_date};
 use crate::error::{Result, verify};
+use crate::frozen::v1::label::plain_number;
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 /// The most known states of one variable. With the NULL state, their numbers fill 16 bits.
@@ -40,6 +43,15 @@ pub enum Place {
     Unseen,
 }
 
+/// A value such as `85+` on a scale.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenEnd {
+    pub label: String,
+    pub bound: f64,
+    /// Where it lies on the scale: at the nearest float beyond its bound.
+    pub point: f64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
@@ -49,15 +61,17 @@ pub struct Variable {
     /// Whether one more, hidden state follows them and stands for NULL.
     pub nullable: bool,
     pub domain: Domain,
-    /// How the sources spelled numbers or dates; evidence may do the same.
-    pub notations: Vec<Notation>,
+    /// One for each column that the variable was learned from.
+    pub encoders: Vec<Encoder>,
+    pub open_ends: Vec<OpenEnd>,
     #[serde(skip)]
     index: OnceCell<HashMap<String, u16>>,
 }
 
 impl Variable {
     pub fn new(name: String, sql_type: String, states: Vec<String>, domain: Domain) -> Self {
-        Self { name, sql_type, states, nullable: false, domain, notations: Vec::new(), index: OnceCell::new() }
+        let (encoders, open_ends, index) = Default::default();
+        Self { name, sql_type, states, nullable: false, domain, encoders, open_ends, index }
     }
 
     /// A variable known only by its distinct labels. If they are all numbers, it is numeric.
@@ -92,53 +106,108 @@ impl Variable {
         }
     }
 
-    /// A state as a value of its own type; a bin as its label.
+    /// The variable as it reads the column of one relation.
+    pub fn in_relation(&self, relation: usize) -> Self {
+        let encoders = self.encoders.iter().filter(|encoder| encoder.relation == Some(relation)).cloned().collect();
+        Self { encoders, ..self.clone() }
+    }
+
+    pub fn open_end(&self, point: f64) -> Option<&OpenEnd> {
+        self.open_ends.iter().find(|end| end.point == point)
+    }
+
+    /// A state as a value of its own type; a bin or an open end as its label.
     pub fn value(&self, state: usize) -> Value {
         match (&self.domain, self.label(state)) {
             (_, None) => Value::Null,
             (Domain::Boolean, _) => Value::Bool(state == 1),
-            (Domain::Points { unit, points }, _) => unit.value(points[state]),
+            (Domain::Points { points, .. }, _) if self.open_end(points[state]).is_none() => {
+                self.quantity(points[state])
+            }
             (_, Some(label)) => Value::Text(label.to_owned()),
         }
     }
 
+    /// A point of the scale as a value of the columns' own type. An open end gives its bound.
+    pub fn quantity(&self, point: f64) -> Value {
+        match self.unit() {
+            Some(Unit::Day) if self.has_compact_dates() => {
+                Value::Number(notation::compact_number(civil_date(point as i32)))
+            }
+            Some(Unit::Day) => Unit::Day.value(point),
+            _ => Value::number(self.open_end(point).map_or(point, |end| end.bound)),
+        }
+    }
+
+    fn has_compact_dates(&self) -> bool {
+        !self.encoders.is_empty() && self.encoders.iter().all(|encoder| encoder.notation == Some(Notation::CompactDate))
+    }
+
+    /// What a value is, if the `encoders` that can read it agree.
+    fn spelled<'a>(value: &'a Value, encoders: &[Encoder]) -> Option<Cow<'a, Value>> {
+        let readings = encoders.iter().filter_map(|encoder| encoder.notation?.read(value));
+        Some(readings.dedup().at_most_one().ok()?.map_or(Cow::Borrowed(value), Cow::Owned))
+    }
+
     /// The point on this variable's scale that `value` is or spells.
     pub fn point(&self, value: &Value) -> Option<f64> {
+        self.point_by(value, &self.encoders)
+    }
+
+    fn point_by(&self, value: &Value, encoders: &[Encoder]) -> Option<f64> {
         let is_date = self.unit()? == Unit::Day;
-        match value {
-            Value::Number(number) if !is_date => Some(*number),
+        match &*Self::spelled(value, encoders)? {
+            Value::Number(number) if is_date => notation::compact_day(*number),
+            Value::Number(number) => Some(*number),
             Value::Date(days) if is_date => Some(f64::from(*days)),
             Value::Bool(truth) if !is_date => Some(f64::from(*truth)),
             Value::Text(text) if !is_date && text.len() > 15 && text.parse::<i128>().is_ok() => text.parse().ok(),
-            Value::Text(text) => {
-                let readings = self.notations.iter().filter_map(|notation| notation.read(value));
-                let usual = if is_date { Notation::ClearDate } else { Notation::DecimalPoint };
-                let read = readings.dedup().at_most_one().ok()?.or_else(|| usual.read(value));
-                self.point(&read.or_else(|| notation::timestamp(text.as_str()).filter(|_| text.contains('-')))?)
-            }
+            Value::Text(text) if is_date => Notation::ClearDate
+                .read(value)
+                .or_else(|| notation::timestamp(text).filter(|_| text.contains('-')))?
+                .point(),
+            Value::Text(_) => Notation::DecimalPoint.read(value).and_then(|number| number.point()).or_else(|| {
+                let notations = encoders.iter().filter_map(|encoder| encoder.notation).chain([Notation::DecimalPoint]);
+                let mut ends = notations.filter_map(|notation| notation.open_end(value));
+                ends.find_map(|(_, point)| Some(self.open_end(point)?.point))
+            }),
             _ => None,
         }
     }
 
+    /// The place of a value from any of the variable's columns.
     #[inline]
     pub fn place(&self, value: &Value) -> Place {
+        self.place_by(value, &self.encoders)
+    }
+
+    /// The place of a value from a column of `relation`, if that is known to be where it is from.
+    #[inline]
+    pub fn place_from(&self, value: &Value, relation: Option<usize>) -> Place {
+        let own = self.encoders.iter().find(|encoder| relation.is_some() && encoder.relation == relation);
+        self.place_by(value, own.map_or(&self.encoders, std::slice::from_ref))
+    }
+
+    #[inline]
+    fn place_by(&self, value: &Value, encoders: &[Encoder]) -> Place {
+        let is_missing = |encoder: &Encoder| !encoder.missing.is_empty() && *encoder.read(value) == Value::Null;
         match (&self.domain, value) {
+            _ if !encoders.is_empty() && encoders.iter().all(is_missing) => Place::Missing,
             (Domain::Bins(bins), Value::Number(number)) if bins.unit != Unit::Day => {
                 Place::State(bins.bin_of(*number) as u16)
             }
-            _ => self.look_up(value),
+            (_, Value::Null) => Place::Missing,
+            _ => self.look_up(value, encoders),
         }
     }
 
-    fn look_up(&self, value: &Value) -> Place {
+    fn look_up(&self, value: &Value, encoders: &[Encoder]) -> Place {
+        let point = || self.point_by(value, encoders);
         let state = match &self.domain {
-            _ if *value == Value::Null => return Place::Missing,
             Domain::Boolean => value.truth().map(u16::from),
             Domain::Labels { .. } => self.labelled(value).or_else(|| self.with_truth(value)),
-            Domain::Points { unit, .. } => self.point(value).and_then(|point| self.labelled(&unit.value(point))),
-            Domain::Bins(bins) => {
-                self.point(value).map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value))
-            }
+            Domain::Points { .. } => point().and_then(|point| self.labelled(&Value::number(point))),
+            Domain::Bins(bins) => point().map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value)),
         };
         let holds_labels = matches!(self.domain, Domain::Labels { .. });
         match (state, value) {
@@ -148,15 +217,13 @@ impl Variable {
         }
     }
 
+    /// The state of a label, or of the number that is a point.
     fn labelled(&self, value: &Value) -> Option<u16> {
         let matching = if let Domain::Labels { matching, .. } = self.domain { matching } else { Matching::Exact };
         let index = self.index.get_or_init(|| {
-            let spelling = |state: usize| {
-                if let Domain::Points { .. } = self.domain {
-                    self.value(state)
-                } else {
-                    Value::text(&self.states[state])
-                }
+            let spelling = |state: usize| match &self.domain {
+                Domain::Points { points, .. } => Value::number(points[state]),
+                _ => Value::text(&self.states[state]),
             };
             (0..self.states.len()).map(|state| (matching.key(&spelling(state).to_string()), state as u16)).collect()
         });
@@ -172,7 +239,9 @@ impl Variable {
 
     pub fn validate(&self) -> Result<()> {
         verify((1..=MAX_STATES).contains(&self.states.len()), "number of states")?;
-        let mut texts = self.states.iter().chain([&self.name, &self.sql_type]);
+        let mut texts =
+            self.states.iter().chain([&self.name, &self.sql_type]).chain(self.open_ends.iter().map(|end| &end.label));
+        verify(self.open_ends.iter().all(|end| end.bound.is_finite() && end.point.is_finite()), "open ends")?;
         verify(texts.all(|text| !text.contains('\0')), "label")?;
         let states = match &self.domain {
             Domain::Labels { .. } => self.states.len(),

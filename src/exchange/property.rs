@@ -1,14 +1,16 @@
 //! The `lrbn` property, which carries what BIF and XMLBIF cannot say about a variable.
 //!
-//! Its value is a checksum and then JSON. The JSON is percent-encoded, with `'` in place of `"`,
+//! Its value is a checksum and then JSON, which has a version unless it is from format 1. The JSON is percent-encoded, with `'` in place of `"`,
 //! so that it holds nothing that ends a property in some tool. The checksum also covers the
 //! declared states, so a property cannot outlive a change to them. A long value continues in
 //! further properties of the same name.
 
 use crate::data::variable::Variable;
+use crate::frozen::v1;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 const ESCAPED: &AsciiSet =
     &CONTROLS.add(b'%').add(b'\'').add(b'\\').add(b';').add(b'=').add(b'/').add(b'<').add(b'>').add(b'&');
@@ -16,19 +18,35 @@ const ESCAPED: &AsciiSet =
 /// The most characters in one property. aGrUM ends its process at a token of about 16,000.
 const PART: usize = 4000;
 
+/// Of the JSON of a [`Variable`]. It is counted apart from the stored format.
+const VERSION: u32 = 2;
+
 #[derive(Serialize, Deserialize)]
 struct Description<V> {
+    #[serde(default = "first_version")]
+    version: u32,
     /// The name under which the variable was declared.
     declared: String,
     original: V,
 }
 
+fn first_version() -> u32 {
+    1
+}
+
 /// The properties of a variable declared as `name` with `states`; none if those say it all.
 pub fn describe(variable: &Variable, name: &str, states: &[String]) -> Vec<String> {
     let to_json = |original: &Variable| {
-        serde_json::to_string(&Description { declared: name.to_owned(), original }).expect("all keys are strings")
+        serde_json::to_string(&Description { version: VERSION, declared: name.to_owned(), original })
+            .expect("all keys are strings")
     };
-    let json = to_json(variable);
+    // An imported model has no relations.
+    let mut variable = variable.clone();
+    variable
+        .encoders
+        .retain(|encoder| encoder.notation.is_some() || !encoder.missing.is_empty() || encoder.column != variable.name);
+    variable.encoders.iter_mut().for_each(|encoder| encoder.relation = None);
+    let json = to_json(&variable);
     if json == to_json(&Variable::from_labels(name.to_owned(), states.to_vec())) {
         return Vec::new();
     }
@@ -49,7 +67,12 @@ pub fn restore(value: &str, name: &str, states: &[String]) -> Option<Variable> {
     let (sum, encoded) = value.split_once(' ')?;
     let encoded = encoded.replace('\'', "\"");
     let json = percent_decode_str(&encoded).decode_utf8().ok().filter(|json| checksum(json, states) == sum)?;
-    let Description::<Variable> { declared, mut original } = serde_json::from_str(&json).ok()?;
+    let Description::<&RawValue> { version, declared, original } = serde_json::from_str(&json).ok()?;
+    let mut original: Variable = match version {
+        1 => serde_json::from_str::<v1::Variable>(original.get()).ok()?.into(),
+        VERSION => serde_json::from_str(original.get()).ok()?,
+        _ => return None,
+    };
     if declared != name {
         original.name = name.to_owned();
     }

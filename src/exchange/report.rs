@@ -7,7 +7,7 @@ use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::interrupt;
 use crate::network::Network;
-use crate::network::provenance::Finding;
+use crate::network::finding::{Finding, Words};
 use crate::text::{counted, percent};
 use askama::Template;
 use itertools::Itertools;
@@ -26,7 +26,7 @@ struct Report<'a> {
     edge_count: usize,
     /// Empty if the model was imported.
     relations: Vec<Badge<'a>>,
-    findings: &'a [Finding],
+    findings: Vec<Words>,
     picture: Result<String>,
     /// The parent, the child and the strength.
     strongest: Vec<[String; 3]>,
@@ -85,7 +85,13 @@ pub fn report(network: &Network, marginals: &[Option<Vec<f64>>]) -> Result<Strin
         name: shown(network.name()),
         edge_count: edges(network).count(),
         relations,
-        findings: network.model().provenance.as_ref().map_or(&[], |provenance| &provenance.findings),
+        findings: network
+            .model()
+            .provenance
+            .iter()
+            .flat_map(|provenance| &provenance.findings)
+            .map(Finding::words)
+            .collect(),
         picture: picture::svg(network),
         strongest: strongest_edges(network),
         links,

@@ -1,10 +1,10 @@
 //! What `lrbn_check` says about links and tables.
 
-use super::{counts, gaps};
+use super::gaps;
 use crate::data::variable::Variable;
 use crate::network::conditional::{Conditional, normalize};
-use crate::network::provenance::{Finding, Provenance, Relation, Severity};
-use crate::text::{percent, quoted, quoted_list};
+use crate::network::finding::{Finding, Severity, Verdict, What};
+use crate::network::provenance::{Provenance, Relation};
 use itertools::Itertools;
 use statrs::function::gamma::checked_gamma_ur;
 
@@ -37,6 +37,7 @@ pub fn findings(
     variables: &[Variable],
     tables: &[Conditional],
     provenance: &Provenance,
+    filled: &[bool],
     population: Option<usize>,
 ) -> Vec<Finding> {
     let population = population.map(|relation| &provenance.relations[relation]);
@@ -50,12 +51,12 @@ pub fn findings(
                 holders,
                 population: population.filter(|relation| relation.holds(position)),
             };
-            findings.extend(link.disagreement());
-            findings.extend(link.holders.iter().filter_map(|relation| link.gap(relation)));
-            findings.extend(link.nulls(provenance));
-            findings.extend(link.weakness(tables, provenance));
+            let mut found = Vec::from_iter(link.disagreement());
+            found.extend(link.holders.iter().filter_map(|relation| link.gap(relation)));
+            found.extend(link.nulls(provenance, filled[position]).into_iter().chain(link.weakness(tables, provenance)));
+            findings.extend(found.into_iter().map(|what| Finding::new(&variable.name, what)));
         }
-        findings.extend(thinness(variable, &tables[position]));
+        findings.extend(thinness(variable, &tables[position]).map(|what| Finding::new(&variable.name, what)));
     }
     findings
 }
@@ -73,12 +74,8 @@ impl Link<'_> {
         &relation.marginal(self.position).expect("a holder")[..self.variable.states.len()]
     }
 
-    fn finding(&self, severity: Severity, finding: String, hint: &str) -> Finding {
-        Finding::new(severity, &self.variable.name, finding, hint)
-    }
-
     /// Compares the two holders that differ most.
-    fn disagreement(&self) -> Option<Finding> {
+    fn disagreement(&self) -> Option<What> {
         let compare = |[first, second]: [&&Relation; 2]| {
             let [mut p, mut q] = [first, second].map(|relation| self.known(relation).to_vec());
             let unit = (1.0 / normalize(&mut p) + 1.0 / normalize(&mut q)) / 8.0;
@@ -88,37 +85,27 @@ impl Link<'_> {
             let noise = (freedom * unit * if freedom * unit > 0.02 { 2.0 } else { 1.0 }).min(1.0);
             let by_chance = checked_gamma_ur(freedom / 2.0, freedom * squared / noise / 2.0).unwrap_or(1.0);
             let is_serious = squared - noise > WORRYING_DISTANCE.powi(2) && by_chance < CHANCE;
-            (is_serious, squared, noise, format!("{} and {}", quoted(&first.name), quoted(&second.name)))
+            (is_serious, squared, noise, [&first.name, &second.name])
         };
         let pairs = self.holders.iter().array_combinations().map(compare);
         let (is_serious, squared, noise, pair) =
             pairs.max_by(|a, b| a.0.cmp(&b.0).then((a.1 - a.2).total_cmp(&(b.1 - b.2))))?;
-        let figures =
-            format!("Hellinger distance {:.3}, where noise alone gives about {:.3}", squared.sqrt(), noise.sqrt());
-        let name = quoted(&self.variable.name);
-        let (severity, verb, hint) = match (is_serious, self.population) {
-            (false, _) => (Severity::Info, "do not clearly differ in", "Nothing needs to be done."),
-            (true, _) if squared - noise > UNRELATED_DISTANCE.powi(2) => (
-                Severity::Warning,
-                "are far apart in",
-                "Check that both use the same units and codes, and recode one in a view if not. If they describe different people, set population.",
-            ),
-            (true, Some(_)) => (
-                Severity::Notice,
-                "disagree about",
-                "Answers follow the population. Check that both relations measure the same thing.",
-            ),
-            (true, None) => (
-                Severity::Warning,
-                "disagree about",
-                "Answers are about all rows pooled. Set population to the relation whose rows they should be about, or give weights.",
-            ),
+        let verdict = match (is_serious, self.population) {
+            (false, _) => Verdict::Alike,
+            (true, _) if squared - noise > UNRELATED_DISTANCE.powi(2) => Verdict::FarApart,
+            (true, Some(_)) => Verdict::FollowsPopulation,
+            (true, None) => Verdict::Pooled,
         };
-        Some(self.finding(severity, format!("{pair} {verb} {name}: {figures}"), hint))
+        Some(What::Distance {
+            relations: pair.map(String::clone),
+            distance: squared.sqrt(),
+            noise: noise.sqrt(),
+            verdict,
+        })
     }
 
     /// The states that a holder lacks, and how much of the population has them.
-    fn gap(&self, relation: &Relation) -> Option<Finding> {
+    fn gap(&self, relation: &Relation) -> Option<What> {
         let own = self.known(relation);
         let others = self.population.map_or(self.holders.clone(), |population| vec![population]);
         let all: Vec<f64> =
@@ -132,38 +119,18 @@ impl Link<'_> {
             () => Severity::Info,
         };
         let commonest = lacking.iter().sorted_by(|&&a, &&b| all[b].total_cmp(&all[a]));
-        let finding = format!(
-            "{} has no data for {} of the population: it lacks the {} values {}",
-            quoted(&relation.name),
-            percent(share),
-            quoted(&self.variable.name),
-            quoted_list(commonest.map(|&state| &self.variable.states[state]))
-        );
-        let hint = "Answers about those values are extrapolated. In a view, recode them if they are other spellings, or else leave out their rows.";
-        Some(self.finding(severity, finding, hint))
+        let values = commonest.map(|&state| &self.variable.states[state]).collect();
+        Some(What::Lacking { relation: relation.name.clone(), values, share, severity })
     }
 
-    fn nulls(&self, provenance: &Provenance) -> Option<Finding> {
-        let (_, most) = gaps::null_shares(provenance, self.position, self.variable);
-        let (severity, effect) = match gaps::is_filled(provenance, self.position, self.variable) {
-            true => (Severity::Notice, "those rows are taken as missing at random"),
-            false if most >= 3.0 * NOTABLE_NULLS => {
-                (Severity::Warning, "NULL links as one more value, which weakens answers across relations")
-            }
-            false => (Severity::Notice, "NULL links as one more value"),
-        };
-        let finding = format!(
-            "link {} is NULL in up to {} of a relation's rows; {effect}",
-            quoted(&self.variable.name),
-            percent(most)
-        );
-        let hint =
-            "If NULL means something, give it a label in a view. If it does not, fill it in or leave out its rows.";
-        (most >= NOTABLE_NULLS).then(|| self.finding(severity, finding, hint))
+    fn nulls(&self, provenance: &Provenance, is_filled: bool) -> Option<What> {
+        let (_, share) = gaps::null_shares(provenance, self.position, self.variable);
+        let severity = if !is_filled && share >= 3.0 * NOTABLE_NULLS { Severity::Warning } else { Severity::Notice };
+        (share >= NOTABLE_NULLS).then_some(What::NullLink { share, is_filled, severity })
     }
 
     /// The holders in which none of their own variables depends on the link.
-    fn weakness(&self, tables: &[Conditional], provenance: &Provenance) -> Option<Finding> {
+    fn weakness(&self, tables: &[Conditional], provenance: &Provenance) -> Option<What> {
         let bits = |parent: usize, child: usize| {
             let table = &tables[child];
             table.parents.iter().position(|&other| other == parent).map_or(0.0, |place| table.strengths[place])
@@ -176,24 +143,17 @@ impl Link<'_> {
                     .iter()
                     .all(|&other| bits(self.position, other) + bits(other, self.position) < WEAK_BITS)
         };
-        let untouched = quoted_list(self.holders.iter().filter(is_untouched).map(|relation| &relation.name));
-        let finding = format!(
-            "link {} carries almost no information about the other columns of {untouched}",
-            quoted(&self.variable.name)
-        );
-        let hint = "Answers across relations rest on the other links, and without any they ignore the evidence. Add shared columns or rows.";
-        (!untouched.is_empty()).then(|| self.finding(Severity::Notice, finding, hint))
+        let untouched = self.holders.iter().filter(is_untouched).map(|relation| &relation.name).collect_vec();
+        (!untouched.is_empty()).then(|| What::WeakLink(untouched.into_iter().collect()))
     }
 }
 
-fn thinness(variable: &Variable, table: &Conditional) -> Option<Finding> {
-    let rows = counts::rows(table.counts()?, variable.size()).map(|row| row.total);
+fn thinness(variable: &Variable, table: &Conditional) -> Option<What> {
+    let size = variable.size() as u32;
+    let rows = table
+        .counts()?
+        .chunk_by(|a, b| a.0 / size == b.0 / size)
+        .map(|row| row.iter().map(|(_, rows)| rows).sum::<f64>());
     let share = rows.clone().filter(|&rows| rows < THIN_ROWS).sum::<f64>() / rows.sum::<f64>();
-    let finding = format!(
-        "the table of {} is thin: {} of its rows are in combinations of parents with fewer than {THIN_ROWS} rows",
-        quoted(&variable.name),
-        percent(share)
-    );
-    let hint = "Its answers lean on smoothing; see their intervals in lrbn_estimate. Add rows, or group rare labels.";
-    (share >= THIN_SHARE).then(|| Finding::new(Severity::Notice, &variable.name, finding, hint))
+    (share >= THIN_SHARE).then_some(What::Thin { share, rows: THIN_ROWS })
 }

@@ -1,74 +1,26 @@
 //! The tables of a chosen graph, from exact counts.
 
-use super::counts::{Counts, Family, cautious_sum, sum, total};
+use super::counts::{Family, cautious_sum, sum, total};
 use super::gaps;
-use super::prepare::{Prepared, Relation};
 use super::shrinkage::{self, Fit};
-use super::source::Reader;
-use crate::data::counter::{Sparse, dense, sparse};
-use crate::data::recount;
-use crate::error::Result;
+use crate::data::table::{Sparse, Table};
 use crate::network::conditional::{Conditional, Parameters};
-
-/// The effective rows of one relation.
-pub struct Counted {
-    /// For each variable that the relation holds, by its states.
-    pub marginals: Vec<(usize, Vec<f64>)>,
-    /// For each variable whose family the relation covers, by the family's cells.
-    families: Vec<(usize, Sparse)>,
-}
-
-/// Counts in memory, or in a second pass where only a sample is there.
-pub fn count_families(
-    prepared: &Prepared,
-    parents: &[Vec<usize>],
-    counts: &mut Counts,
-    reader: &mut dyn Reader,
-) -> Result<Vec<Counted>> {
-    let count = |(position, relation): (usize, &Relation)| {
-        let held: Vec<usize> = (0..parents.len()).filter(|&variable| relation.rows.holds(variable)).collect();
-        let is_covered = |&child: &usize| counts.cover(child, &parents[child]).contains(&position);
-        let covered: Vec<usize> = held.iter().copied().filter(is_covered).collect();
-        let wanted =
-            held.iter().map(|&child| (child, &[][..])).chain(covered.iter().map(|&child| (child, &parents[child][..])));
-        let tables: Vec<Sparse> = if relation.is_sample {
-            let axes = |(child, parents): (usize, &[usize])| {
-                parents.iter().chain([&child]).map(|variable| held.partition_point(|other| other < variable)).collect()
-            };
-            let variables = held.iter().map(|&variable| prepared.variables[variable].clone()).collect();
-            let request = recount::Request { variables, families: wanted.map(axes).collect() };
-            let columns: Vec<&str> = relation.columns.iter().flatten().map(String::as_str).collect();
-            let tables = reader.recount(position, &relation.weighting, &columns, &request)?.tables;
-            tables
-                .into_iter()
-                .map(|table| sparse(table.into_iter().map(|mass| mass * relation.totals.scale())))
-                .collect()
-        } else {
-            wanted.map(|(child, parents)| counts.within(position, child, parents)).collect()
-        };
-        let mut tables = tables.into_iter();
-        let marginals = held
-            .iter()
-            .zip(tables.by_ref())
-            .map(|(&variable, cells)| (variable, dense(&cells, counts.sizes[variable])))
-            .collect();
-        Ok(Counted { marginals, families: covered.into_iter().zip(tables).collect() })
-    };
-    prepared.relations.iter().enumerate().map(count).collect()
-}
 
 /// The NULLs of the variables that are `filled` are [`gaps`].
 pub fn tables(
     parents: &[Vec<usize>],
-    counted: &[Counted],
+    covers: Vec<Vec<Table>>,
     sizes: &[usize],
     filled: &[bool],
     smoothing: Option<f64>,
 ) -> Vec<Conditional> {
-    let mut covers = vec![Vec::new(); parents.len()];
-    counted.iter().flat_map(|relation| &relation.families).for_each(|(child, counts)| {
-        covers[*child].push(gaps::fill(counts.clone(), *child, &parents[*child], sizes, filled))
-    });
+    let fill = |(child, cover): (usize, Vec<Table>)| {
+        cover
+            .iter()
+            .map(|counts| gaps::fill(counts.nonzero().into_owned(), child, &parents[child], sizes, filled))
+            .collect()
+    };
+    let covers: Vec<Vec<Sparse>> = covers.into_iter().enumerate().map(fill).collect();
     let estimate = |(child, cover): (usize, Vec<Sparse>)| {
         let family = Family::new(cautious_sum(cover.iter().cloned()), child, &parents[child], sizes);
         // Relations with the very same counts are projections of the same rows, and count once.

@@ -1,4 +1,4 @@
-//! From relations to a model: preparing variables, searching for a graph, estimating its tables.
+//! From relations to a model: the spec, the schema, the graph, the statistics and the tables.
 
 mod check;
 mod counts;
@@ -6,81 +6,96 @@ mod estimate;
 mod gamma;
 mod gaps;
 pub mod options;
-mod prepare;
 mod rake;
+mod schema;
 mod score;
 mod search;
 mod shrinkage;
-pub mod source;
+mod spec;
+mod statistics;
+pub mod summary;
+#[cfg(test)]
+mod tests;
 
-use crate::data::table::{Scope, Table};
+use crate::data::source::{Reader, Source};
+use crate::data::table::Scope;
 use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::Model;
 use crate::network::provenance::{Provenance, Relation};
 use crate::network::skips::Skips;
 use counts::Counts;
+use itertools::Itertools;
 use options::Options;
-use source::{Reader, Source};
+use schema::Schema;
+use spec::Spec;
+use statistics::Statistics;
 
-pub struct Learned {
-    pub model: Model,
-    /// Sentences that say what was done with the columns.
-    pub summary: Vec<String>,
-}
-
-pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> Result<Learned> {
-    let method = options.method()?;
-    let population =
-        options.population.as_deref().map(|name| source::require(sources, name, "population")).transpose()?;
-    let prepared = prepare::prepare(sources, options, population, reader)?;
-    let sizes: Vec<usize> = prepared.variables.iter().map(Variable::size).collect();
-    let rows: Vec<_> = prepared.relations.iter().map(|relation| &relation.rows).collect();
+pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> Result<Model> {
+    let spec = Spec::new(sources, options)?;
+    let (schema, samples) = schema::read(&spec, sources, reader)?;
+    let sizes = schema.variables.iter().map(Variable::size).collect_vec();
+    let rows = samples.iter().map(|sample| &sample.rows).collect_vec();
 
     reader.begin_phase("searching for the graph");
-    let mut counts = Counts::new(&rows, &sizes, population);
-    let rules = search::Rules::new(&prepared.variables, options, &counts, |name| prepared.variable(sources, name))?;
-    let graph = search::search(&mut counts, &rules, method);
+    let mut counts = Counts::new(&rows, &sizes, spec.population);
+    let graph = {
+        let rules = rules(&spec, &schema, &counts)?;
+        search::search(&mut counts, &rules, spec.method)
+    };
+    let support =
+        graph.parents.iter().enumerate().map(|(child, parents)| counts.cover(child, parents).to_vec()).collect_vec();
+    drop(counts);
+    let Schema { variables, findings } = schema;
+    let family = |(child, parents): (usize, &Vec<usize>)| Scope::new(parents.iter().copied().chain([child]), &sizes);
+    let families = graph.parents.iter().enumerate().map(family).collect_vec();
+    let mut skips = Skips::find(&variables, &families, &rows);
 
-    let counted = estimate::count_families(&prepared, &graph.parents, &mut counts, reader)?;
+    let scopes = families.iter().cloned().chain(skips.scopes(&sizes)).collect_vec();
+    let statistics = Statistics::count(&variables, &samples, &spec.weightings, &scopes, reader)?;
+    skips.confirm(&variables, |scope| statistics.pooled(scope));
+    let relation = |(position, (source, sample)): (usize, (&Source, &schema::Sample))| {
+        let held = (0..sizes.len()).filter(|&variable| sample.rows.holds(variable)).collect_vec();
+        let marginals =
+            held.iter().map(|&variable| statistics.of(position, &Scope::new([variable], &sizes)).values().into_owned());
+        let (name, source) = (source.name.clone(), source.qualified.clone());
+        Relation { name, source, rows: sample.totals.rows, marginals: marginals.collect(), variables: held }
+    };
+    let relations = sources.iter().zip(&samples).enumerate().map(relation).collect();
+    let mut provenance = Provenance { relations, support, findings };
+    drop(samples);
+
     reader.begin_phase("estimating the tables");
-    let relations = sources.iter().zip(&prepared.relations).zip(&counted).map(|((source, relation), counted)| {
-        let (variables, marginals) = counted.marginals.iter().cloned().unzip();
-        Relation {
-            name: source.name.clone(),
-            source: source.qualified.clone(),
-            rows: relation.totals.rows,
-            variables,
-            marginals,
-        }
-    });
-    let mut provenance = Provenance { relations: relations.collect(), findings: prepared.notes.findings.clone() };
-    let filled: Vec<bool> = prepared
-        .variables
+    let filled = variables
         .iter()
         .enumerate()
         .map(|(position, variable)| gaps::is_filled(&provenance, position, variable))
-        .collect();
-    let tables = estimate::tables(&graph.parents, &counted, &sizes, &filled, options.smoothing);
-    provenance.findings.extend(check::findings(&prepared.variables, &tables, &provenance, population));
-    provenance.findings.sort();
+        .collect_vec();
+    let supporting = |(family, support): (&Scope, &Vec<usize>)| {
+        support.iter().map(|&relation| statistics.of(relation, family).clone()).collect()
+    };
+    let covers: Vec<Vec<_>> = families.iter().zip(&provenance.support).map(supporting).collect();
+    let tables = estimate::tables(&graph.parents, covers, &sizes, &filled, spec.smoothing);
+    provenance.findings.extend(check::findings(&variables, &tables, &provenance, &filled, spec.population));
+    provenance.findings.sort_by_cached_key(|finding| finding.words());
 
-    let summary = prepared.notes.summary(&prepared.variables, &provenance);
-    let family = |(child, own): (usize, &Vec<usize>)| Scope::new(own.iter().copied().chain([child]), &sizes);
-    let families: Vec<Scope> = graph.parents.iter().enumerate().map(family).collect();
-    let mut skips = Skips::find(&prepared.variables, &families, &rows);
-    for (variable, skip) in skips.of.iter_mut().enumerate() {
-        for filter in skip.filters.iter_mut().filter(|_| prepared.relations.iter().all(|relation| !relation.is_sample))
-        {
-            let scope = filter.with(variable, sizes[variable]);
-            let holders = (0..rows.len()).filter(|&at| scope.variables().iter().all(|&one| rows[at].holds(one)));
-            let tables =
-                holders.map(|at| Table::sparse(scope.clone(), counts.within(at, variable, filter.scope.variables())));
-            filter.confirm(&tables.reduce(|sum, table| sum.plus(&table)).expect("it was found"), &prepared.variables);
-        }
-    }
-    let skips = Some(skips);
     let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
-    let model = Model { variables: prepared.variables, tables, elimination, provenance, session, skips };
-    Ok(Learned { model: if options.smoothing.is_none() { rake::rake(model)? } else { model }, summary })
+    let model = Model { variables, tables, elimination, provenance, session, skips: Some(skips) };
+    if spec.smoothing.is_none() { rake::rake(model) } else { Ok(model) }
+}
+
+/// The spec's edges are among candidates, some of which have not become variables.
+fn rules(spec: &Spec, schema: &Schema, counts: &Counts) -> Result<search::Rules> {
+    let find = |candidate: usize| schema.position(&spec.candidates[candidate]);
+    let require =
+        |candidate: usize| find(candidate).ok_or_else(|| spec::not_a_variable(&spec.candidates[candidate].name));
+    let required: Vec<_> = spec
+        .required_edges
+        .iter()
+        .map(|&(parent, child)| Ok((require(parent)?, require(child)?)))
+        .collect::<Result<_>>()?;
+    let forbidden =
+        spec.forbidden_edges.iter().filter_map(|&(parent, child)| find(parent).zip(find(child))).collect_vec();
+    let names = schema.variables.iter().map(|variable| variable.name.as_str()).collect_vec();
+    search::Rules::new(&names, &required, &forbidden, spec.max_parents, counts)
 }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::text::{list, quoted};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
 /// What is `None` has its default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Options {
     pub required_edges: Option<Vec<[String; 2]>>,
     pub forbidden_edges: Option<Vec<[String; 2]>>,
     pub seed: Option<i32>,
+    pub links: Option<Json>,
+    pub missing: Option<Json>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,15 +94,4 @@ fn choice<T: Copy>(option: &str, given: Option<&str>, choices: &[(&str, T)]) -> 
         Error::invalid(format!("unknown {option} {}", quoted(given)))
             .hint(format!("The choices are {}.", list(choices.iter().map(|(name, _)| name))))
     })
-}
-
-/// The entries of an option that is a JSON object like `example`.
-pub fn entries(option: &str, json: Option<&Json>, example: &str) -> Result<Map<String, Json>> {
-    match json {
-        None | Some(Json::Null) => Ok(Map::new()),
-        Some(Json::Object(entries)) => Ok(entries.clone()),
-        Some(_) => {
-            Err(Error::invalid(format!("{option} must be a JSON object")).hint(format!("Write it as {example}.")))
-        }
-    }
 }

@@ -1,16 +1,17 @@
 //! A variable's conditional probability table, in the compact form that is stored.
 
 use super::{MAX_MODEL_CELLS, combinations};
+use crate::data::table::LARGEST;
 use crate::error::{Result, verify};
+use crate::frozen::v1;
+pub use crate::frozen::v1::table::normalize;
 use crate::interrupt;
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 /// How far from 1 the sum of a given row may be.
 const ROW_TOLERANCE: f64 = 1e-9;
-/// Counts and factors lie within this, so that no sum or product of them overflows.
-const LARGEST: f64 = 1e100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conditional {
@@ -46,34 +47,6 @@ pub struct Prior {
     pub effects: Vec<Vec<f64>>,
 }
 
-/// Scales `row` to sum to 1, and returns what it summed to. A row of zeros stays as it is.
-pub fn normalize(row: &mut [f64]) -> f64 {
-    let total: f64 = row.iter().sum();
-    if total > 0.0 {
-        row.iter_mut().for_each(|cell| *cell /= total);
-    }
-    total
-}
-
-impl Prior {
-    /// One row for each of the `rows` combinations of parents.
-    fn expand(&self, rows: usize) -> Array2<f64> {
-        let size = self.base.len();
-        let mut table = Array2::from_shape_fn((1, size), |(_, state)| self.base[state]);
-        for effect in &self.effects {
-            let effect = ArrayView2::from_shape((effect.len() / size, size), effect).expect("validated");
-            let rows = table.nrows() * effect.nrows();
-            let product = &table.insert_axis(Axis(1)) * &effect.insert_axis(Axis(0));
-            table = product.as_standard_layout().into_owned().into_shape_with_order((rows, size)).expect("same size");
-        }
-        if self.effects.is_empty() {
-            let base = ArrayView1::from(&self.base);
-            table = base.broadcast((rows, size)).expect("same width").as_standard_layout().into_owned();
-        }
-        table
-    }
-}
-
 impl Conditional {
     /// The counts of a learned table, by cell.
     pub fn counts(&self) -> Option<&[(u32, f64)]> {
@@ -95,28 +68,12 @@ impl Conditional {
     pub fn expand(&self, size: usize, sizes: &[usize]) -> Array2<f64> {
         interrupt::check();
         let rows = self.parents.iter().map(|&parent| sizes[parent]).product();
-        let (counts, smoothing, prior, tilt) = match &self.parameters {
-            Parameters::Given(cells) => return Array2::from_shape_vec((rows, size), cells.clone()).expect("validated"),
-            Parameters::Learned { counts, smoothing, prior, tilt } => (counts, smoothing, prior, tilt),
-        };
-        let mut table = prior.expand(rows);
-        let cells = table.as_slice_mut().expect("standard layout");
-        for row in cells.chunks_exact_mut(size) {
-            if !normalize(row).is_normal() {
-                row.fill(1.0 / size as f64);
+        match &self.parameters {
+            Parameters::Given(cells) => Array2::from_shape_vec((rows, size), cells.clone()).expect("validated"),
+            Parameters::Learned { counts, smoothing, prior, tilt } => {
+                v1::table::expand(v1::table::prior(rows, &prior.base, &prior.effects), counts, *smoothing, tilt)
             }
         }
-        for observed in counts.chunk_by(|a, b| a.0 as usize / size == b.0 as usize / size) {
-            let row = &mut cells[observed[0].0 as usize / size * size..][..size];
-            row.iter_mut().for_each(|cell| *cell *= smoothing);
-            observed.iter().for_each(|&(cell, count)| row[cell as usize % size] += count);
-            normalize(row);
-        }
-        for row in cells.chunks_exact_mut(size).take_while(|_| !tilt.is_empty()) {
-            row.iter_mut().zip(tilt).for_each(|(cell, factor)| *cell *= factor);
-            normalize(row);
-        }
-        table
     }
 
     /// Returns the number of cells.

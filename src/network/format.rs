@@ -1,85 +1,128 @@
-//! The bytes of a model, and of the summaries that travel between processes.
+//! The stored formats of a model.
 //!
-//! Both are the magic `LRBN`, a format version and a CRC-32 of the payload, each of four bytes
-//! and little-endian, and then the payload in bincode's standard configuration. The payload of a
-//! model is a [`Model`], so any change to that type or to one it holds is a change of format.
+//! The payload of the newest is a [`Model`], so any change to that type or to one it holds is a
+//! change of format. Those of earlier releases are [`crate::frozen`], and are converted on load.
 
+use super::conditional::{Conditional, Parameters, Prior};
+use super::finding::{Finding, Severity, What};
+use super::provenance::{Provenance, Relation};
 use super::{Model, Network};
-use crate::error::{Error, Kind, Result, verify};
+use crate::data::bins::{Bins, Piece, Unit};
+use crate::data::encoder::Encoder;
+use crate::data::label::Matching;
+use crate::data::notation::Notation;
+use crate::data::variable::{Domain, Variable};
+use crate::envelope;
+use crate::error::{Error, Kind, Result};
+use crate::frozen::v1;
 use crate::text::quoted;
-use bincode::config::{self, Config};
-use serde::{Serialize, de::DeserializeOwned};
 
 pub const VERSION: u32 = 2;
-const MAGIC: [u8; 4] = *b"LRBN";
-const HEADER: usize = 12;
-/// No value of PostgreSQL's is larger.
-const MAX_BYTES: usize = (1 << 30) - 1024;
-/// The most that decoding may allocate, whatever lengths the bytes claim. bincode counts an
-/// integer at its full width, which is up to eight times what it takes in the payload.
-const MAX_DECODED: usize = MAX_BYTES.saturating_mul(8);
 
-fn configuration() -> impl Config {
-    config::standard().with_limit::<MAX_DECODED>()
+pub fn encode(model: &Model) -> Result<Vec<u8>> {
+    envelope::seal(VERSION, model)
 }
 
-pub fn encode(payload: &impl Serialize) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; HEADER];
-    let written = bincode::serde::encode_into_std_write(payload, &mut bytes, configuration());
-    if !written.is_ok_and(|length| length <= MAX_BYTES) {
-        return Err(Error::limit("the model or its rows take more than 1 GB"));
-    }
-    let checksum = crc32fast::hash(&bytes[HEADER..]);
-    bytes[..HEADER].copy_from_slice([MAGIC, VERSION.to_le_bytes(), checksum.to_le_bytes()].as_flattened());
-    Ok(bytes)
-}
-
-/// Decodes a summary or a job, which only a process of the same format can use. The caller
-/// validates the result: a right checksum does not prove who wrote the bytes.
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    match unpack(bytes)? {
-        (VERSION, payload) => deserialize(payload),
-        _ => Err(Error::new(Kind::Unsupported, "another process runs an older version of lrbn").hint("Connect again.")),
-    }
-}
-
-/// The version and the payload.
-fn unpack(bytes: &[u8]) -> Result<(u32, &[u8])> {
-    let Some((header, payload)) = bytes.split_at_checked(HEADER) else {
-        return Err(Error::corrupt("The header is cut short."));
-    };
-    let (words, _) = header.as_chunks::<4>();
-    let (version, checksum) = (u32::from_le_bytes(words[1]), u32::from_le_bytes(words[2]));
-    verify(words[0] == MAGIC && version > 0, "header")?;
-    if version > VERSION {
-        return Err(Error::new(Kind::Unsupported, format!("stored data has format {version}"))
+fn decode(bytes: &[u8]) -> Result<Model> {
+    match envelope::version(bytes)? {
+        1 => envelope::open::<v1::Model>(bytes).map(Model::from),
+        VERSION => envelope::open(bytes),
+        newer => Err(Error::new(Kind::Unsupported, format!("stored data has format {newer}"))
             .detail(format!("This version of lrbn reads formats up to {VERSION}."))
-            .hint("Install a newer lrbn."));
-    }
-    verify(crc32fast::hash(payload) == checksum, "checksum").map(|()| (version, payload))
-}
-
-fn deserialize<T: DeserializeOwned>(payload: &[u8]) -> Result<T> {
-    let (value, length) =
-        bincode::serde::decode_from_slice(payload, configuration()).map_err(|_| Error::corrupt("Invalid encoding."))?;
-    verify(length == payload.len(), "length").map(|()| value)
-}
-
-fn model(bytes: &[u8]) -> Result<Model> {
-    match unpack(bytes)? {
-        (1, payload) => {
-            let (variables, tables, elimination, provenance) = deserialize(payload)?;
-            Ok(Model { variables, tables, elimination, provenance, session: Default::default(), skips: None })
-        }
-        (_, payload) => deserialize(payload),
+            .hint("Install a newer lrbn.")),
     }
 }
 
 /// Decodes and validates the stored model `name`.
 pub fn open(name: &str, bytes: &[u8]) -> Result<Network> {
-    model(bytes).and_then(|model| Network::new(name, model)).map_err(|mut error| {
+    decode(bytes).and_then(|model| Network::new(name, model)).map_err(|mut error| {
         error.message = error.message.replace("stored data", &format!("model {}", quoted(name)));
         error.hint.get_or_insert_with(|| "Drop the model with lrbn_drop, and learn it again.".into());
         error
     })
+}
+
+impl From<v1::Model> for Model {
+    fn from(v1::Model { variables, tables, elimination, provenance }: v1::Model) -> Self {
+        let tables: Vec<Conditional> = tables.into_iter().map(conditional).collect();
+        Self {
+            variables: variables.into_iter().map(Variable::from).collect(),
+            elimination,
+            provenance: provenance.map(|old| self::provenance(old, &tables)),
+            tables,
+            session: Default::default(),
+            skips: None,
+        }
+    }
+}
+
+impl From<v1::Variable> for Variable {
+    fn from(v1::Variable { name, sql_type, states, nullable, domain, notations }: v1::Variable) -> Self {
+        let unit = |unit| match unit {
+            v1::Unit::Decimals(decimals) => Unit::Decimals(decimals),
+            v1::Unit::Real => Unit::Real,
+            v1::Unit::Day => Unit::Day,
+        };
+        let piece = |v1::Piece { low, mean, high, cumulative }| Piece { low, mean, high, cumulative };
+        let domain = match domain {
+            v1::Domain::Labels { matching, ordered } => {
+                Domain::Labels { matching: Matching::Format1(matching), ordered }
+            }
+            v1::Domain::Boolean => Domain::Boolean,
+            v1::Domain::Points { unit: old, points } => Domain::Points { unit: unit(old), points },
+            v1::Domain::Bins(v1::Bins { unit: old, edges, pieces }) => {
+                let pieces = pieces.into_iter().map(|own| own.into_iter().map(piece).collect()).collect();
+                Domain::Bins(Bins { unit: unit(old), edges, pieces })
+            }
+        };
+        let notation = |notation| match notation {
+            v1::Notation::DecimalPoint => Notation::DecimalPoint,
+            v1::Notation::DecimalComma => Notation::DecimalComma,
+            v1::Notation::ClearDate => Notation::ClearDate,
+            v1::Notation::DayFirst => Notation::DayFirst,
+            v1::Notation::MonthFirst => Notation::MonthFirst,
+        };
+        let mut variable = Self::new(name, sql_type, states, domain);
+        variable.nullable = nullable;
+        variable.encoders =
+            notations.into_iter().map(|old| Encoder { notation: Some(notation(old)), ..Encoder::default() }).collect();
+        variable
+    }
+}
+
+fn conditional(v1::Table { parents, strengths, parameters }: v1::Table) -> Conditional {
+    let parameters = match parameters {
+        v1::Parameters::Given(cells) => Parameters::Given(cells),
+        v1::Parameters::Learned { counts, smoothing, prior: v1::Prior { base, effects }, tilt } => {
+            Parameters::Learned { counts, smoothing, prior: Prior { base, effects }, tilt }
+        }
+    };
+    Conditional { parents, strengths, parameters }
+}
+
+fn provenance(v1::Provenance { relations, findings }: v1::Provenance, tables: &[Conditional]) -> Provenance {
+    let relation = |v1::Relation { name, source, rows, variables, marginals }| Relation {
+        name,
+        source,
+        rows,
+        variables,
+        marginals,
+    };
+    let relations: Vec<Relation> = relations.into_iter().map(relation).collect();
+    let finding = |v1::Finding { severity, subject, finding, hint }| {
+        let severity = match severity {
+            v1::Severity::Warning => Severity::Warning,
+            v1::Severity::Notice => Severity::Notice,
+            v1::Severity::Info => Severity::Info,
+        };
+        Finding { subject, what: What::Worded { severity, finding, hint } }
+    };
+    // Format 1 does not say what supports a table, so take all the relations that could have.
+    let support = |(child, table): (usize, &Conditional)| {
+        let holds_all =
+            |relation: &Relation| relation.holds(child) && table.parents.iter().all(|&parent| relation.holds(parent));
+        (0..relations.len()).filter(|&relation| holds_all(&relations[relation])).collect()
+    };
+    let support = tables.iter().enumerate().map(support).collect();
+    Provenance { relations, support, findings: findings.into_iter().map(finding).collect() }
 }

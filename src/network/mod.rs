@@ -2,12 +2,13 @@
 
 pub mod conditional;
 pub mod elimination;
+pub mod finding;
 pub mod format;
 pub mod provenance;
 pub mod session;
 pub mod skips;
 
-use crate::data::label;
+use crate::data::label::name_key;
 pub use crate::data::table::MAX_MODEL_CELLS;
 use crate::data::table::Scope;
 use crate::data::variable::Variable;
@@ -55,11 +56,6 @@ pub struct Network {
     /// For each folded name, the variables that have it.
     names: HashMap<String, Vec<usize>>,
     probabilities: Vec<OnceCell<Array2<f64>>>,
-}
-
-/// Column names that differ only in case or stray spaces have equal keys.
-pub fn name_key(name: &str) -> String {
-    label::Matching::Exact.key(&label::tidy(name)).to_lowercase()
 }
 
 /// The number of cells in a table over `variables`, which have these `sizes`.

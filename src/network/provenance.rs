@@ -1,11 +1,14 @@
 //! What a model was learned from, and what learning found out about it.
 
+use super::finding::Finding;
 use crate::error::{Result, verify};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
     pub relations: Vec<Relation>,
+    /// For each variable, the relations whose counts its table was estimated from.
+    pub support: Vec<Vec<usize>>,
     /// The most serious first.
     pub findings: Vec<Finding>,
 }
@@ -23,41 +26,6 @@ pub struct Relation {
     pub variables: Vec<usize>,
     /// For each of those, the effective rows in every state, the hidden one included.
     pub marginals: Vec<Vec<f64>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Severity {
-    /// Answers may be wrong; also raised as a WARNING at learning.
-    Warning,
-    Notice,
-    Info,
-}
-
-/// A row of `lrbn_check`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Finding {
-    pub severity: Severity,
-    /// The variable or column concerned.
-    pub subject: String,
-    /// In lower case, without a full stop.
-    pub finding: String,
-    pub hint: String,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Warning => "warning",
-            Self::Notice => "notice",
-            Self::Info => "info",
-        }
-    }
-}
-
-impl Finding {
-    pub fn new(severity: Severity, subject: &str, finding: String, hint: impl Into<String>) -> Self {
-        Self { severity, subject: subject.to_owned(), finding, hint: hint.into() }
-    }
 }
 
 impl Relation {
@@ -89,8 +57,11 @@ impl Provenance {
             verify(are_counts && shapes.eq(marginals.iter().map(|marginal| Some(marginal.len()))), "marginals")?;
         }
         verify((0..sizes.len()).all(|variable| self.holders(variable).next().is_some()), "relations")?;
-        let of_relations = self.relations.iter().flat_map(|relation| [&relation.name, &relation.source]);
-        let of_findings = self.findings.iter().flat_map(|finding| [&finding.subject, &finding.finding, &finding.hint]);
+        let are_relations = self.support.iter().flatten().all(|&relation| relation < self.relations.len());
+        verify(are_relations && self.support.len() == sizes.len(), "support")?;
+        let of_relations = self.relations.iter().flat_map(|relation| [relation.name.clone(), relation.source.clone()]);
+        let of_findings =
+            self.findings.iter().map(Finding::words).flat_map(|words| [words.subject, words.finding, words.hint]);
         verify(of_relations.chain(of_findings).all(|text| !text.contains('\0')), "text")
     }
 }

@@ -55,20 +55,6 @@ impl Filter {
         let cell = self.scope.cell(state) as u32;
         self.cells.binary_search_by_key(&cell, |entry| entry.0).ok().map(|place| self.cells[place].1)
     }
-
-    /// The table that shows whether the filter skips `variable`, which has `size` states.
-    pub fn with(&self, variable: usize, size: usize) -> Scope {
-        self.scope.axes().chain([(variable, size)]).collect()
-    }
-
-    /// Marks the cells that have no exception in `counts`, the table of [`Self::with`] over all rows.
-    pub fn confirm(&mut self, counts: &Table, variables: &[Variable]) {
-        let groups = groups(counts, variables);
-        for (cell, is_absolute) in &mut self.cells {
-            *is_absolute =
-                groups.binary_search_by_key(cell, |group| group.cell).is_ok_and(|at| groups[at].known == 0.0);
-        }
-    }
 }
 
 impl Skip {
@@ -162,7 +148,7 @@ fn without_stand_ins(candidates: Vec<(Scope, Vec<Group>)>, variable: usize, rela
 
 impl Skips {
     /// A filter is any one variable or, of one of the `families` that the follow-up is in, any two
-    /// or all the others. No filter is [confirmed](Filter::confirm) yet.
+    /// or all the others. No filter is [confirmed](Self::confirm) yet.
     pub fn find(variables: &[Variable], families: &[Scope], relations: &[&Rows]) -> Self {
         let mut skips = Self { of: vec![Skip::default(); variables.len()], order: Vec::new() };
         let nullable = variables.iter().positions(|variable| variable.nullable).collect_vec();
@@ -217,6 +203,28 @@ impl Skips {
             skips.order.push(waiting.remove(waiting.iter().position(is_free).unwrap_or(0)));
         }
         skips
+    }
+
+    /// For each filter, the scope of it and its follow-up.
+    pub fn scopes(&self, sizes: &[usize]) -> impl Iterator<Item = Scope> {
+        let with =
+            |variable: usize, filter: &Filter| filter.scope.axes().chain([(variable, sizes[variable])]).collect();
+        self.of
+            .iter()
+            .enumerate()
+            .flat_map(move |(variable, skip)| skip.filters.iter().map(move |filter| with(variable, filter)))
+    }
+
+    /// Marks the cells that have no exception. `count` gives a table of all rows over one of [`Self::scopes`].
+    pub fn confirm(&mut self, variables: &[Variable], count: impl Fn(&Scope) -> Table) {
+        let scopes = self.scopes(&variables.iter().map(Variable::size).collect_vec()).collect_vec();
+        for (filter, scope) in self.of.iter_mut().flat_map(|skip| &mut skip.filters).zip(scopes) {
+            let groups = groups(&count(&scope), variables);
+            for (cell, is_absolute) in &mut filter.cells {
+                *is_absolute =
+                    groups.binary_search_by_key(cell, |group| group.cell).is_ok_and(|at| groups[at].known == 0.0);
+            }
+        }
     }
 
     pub fn validate(&self, variables: &[Variable], sizes: &[usize]) -> Result<()> {

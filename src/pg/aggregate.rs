@@ -7,17 +7,13 @@ use super::progress;
 use super::sys::call::{Answer, Call};
 use super::sys::text;
 use super::sys::types::Reader;
-use crate::data::column::{Cell, Cells};
-use crate::data::recount::{self, Recount};
-use crate::data::scan::{self, Scan};
-use crate::data::variable::Place;
-use crate::data::weight::{Weight, Weighting};
+use crate::data::column::Cell;
+use crate::data::message::{self, Job, Origin, Summary, Task};
+use crate::data::weight::Weight;
 use crate::error::{Error, Result, verify};
 use crate::interrupt;
-use crate::network::format;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pgrx::pg_sys::{self, NullableDatum};
-use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
 /// The arguments before the columns: the state, the job, the weight and the count.
@@ -26,62 +22,11 @@ pub const MAX_COLUMNS: usize = pg_sys::FUNC_MAX_ARGS as usize - FIXED_ARGUMENTS;
 /// Marks a result that is a position in the inbox. It is no letter of base64.
 const HANDED_OVER: &str = "#";
 
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Task {
-    Scan(scan::Request),
-    Recount(recount::Request),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Job {
-    /// Keeps PostgreSQL from merging equal calls in one query.
-    pub number: usize,
-    pub weighting: Weighting,
-    pub task: Task,
-    /// For a shard: how the server that asks would read the same rows.
-    pub origin: Option<Origin>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Origin {
-    pub time_zone: String,
-    pub date_style: String,
-    /// The built-in type and modifier that the foreign table declares for the weight, the count
-    /// and each column.
-    pub types: Vec<(u32, i32)>,
-}
-
-impl Job {
-    fn reader<T: Copy>(&self, call: &Call, index: usize) -> Result<Reader<T>> {
-        let Some(Origin { time_zone, date_style, types }) = &self.origin else {
-            return Reader::new(call.type_of(index));
-        };
-        let &(declared, modifier) = types.get(index - 2).ok_or_else(|| Error::corrupt("Invalid job."))?;
-        Reader::remote(call.aggregated_type(index), (declared.into(), modifier), time_zone, date_style)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Summary {
-    Scan(Scan),
-    Recount(Recount),
-}
-
-impl Summary {
-    pub fn new(task: &Task) -> Result<Self> {
-        Ok(match task {
-            Task::Scan(request) => Self::Scan(Scan::new(request.clone())),
-            Task::Recount(request) => Self::Recount(Recount::new(request)?),
-        })
-    }
-
-    pub fn append(&mut self, other: Self) -> Result<()> {
-        match (self, other) {
-            (Self::Scan(scan), Self::Scan(other)) => scan.append(other),
-            (Self::Recount(recount), Self::Recount(other)) => recount.append(&other),
-            _ => verify(false, "summary"),
-        }
-    }
+/// The decoder of an argument of the aggregate's transition.
+fn decoder<T: Copy>(job: &Job, call: &Call, index: usize) -> Result<Reader<T>> {
+    let Some(Origin { time_zone, date_style, types }) = &job.origin else { return Reader::new(call.type_of(index)) };
+    let &(declared, modifier) = types.get(index - 2).ok_or_else(|| Error::corrupt("Invalid job."))?;
+    Reader::remote(call.aggregated_type(index), (declared.into(), modifier), time_zone, date_style)
 }
 
 /// What reads rows into a summary.
@@ -89,7 +34,7 @@ struct Feed {
     job: Job,
     factors: [Reader<()>; 2],
     cells: Vec<Reader<Cell>>,
-    places: Vec<Reader<Place>>,
+    places: Vec<Reader<Option<u16>>>,
     states: Vec<u16>,
     rows: u64,
 }
@@ -103,20 +48,20 @@ struct State {
 
 impl State {
     fn new(call: &Call) -> Result<Self> {
-        let job: Job = format::decode(call.bytes(1).unwrap_or_default())?;
+        let job: Job = message::decode(call.bytes(1).unwrap_or_default())?;
         let columns = FIXED_ARGUMENTS..call.arguments().len();
         let (mut cells, mut places) = (Vec::new(), Vec::new());
         match &job.task {
             Task::Scan(request) => {
                 verify(request.columns.len() == columns.len(), "job")?;
-                cells = columns.map(|index| job.reader(call, index)).collect::<Result<_>>()?;
+                cells = columns.map(|index| decoder(&job, call, index)).collect::<Result<_>>()?;
             }
             Task::Recount(request) => {
                 verify(request.variables.len() == columns.len(), "job")?;
-                places = columns.map(|index| job.reader(call, index)).collect::<Result<_>>()?;
+                places = columns.map(|index| decoder(&job, call, index)).collect::<Result<_>>()?;
             }
         }
-        let (summary, factors) = (Some(Summary::new(&job.task)?), [job.reader(call, 2)?, job.reader(call, 3)?]);
+        let (summary, factors) = (Some(Summary::new(&job.task)?), [decoder(&job, call, 2)?, decoder(&job, call, 3)?]);
         Ok(Self { summary, feed: Some(Feed { job, factors, cells, states: vec![0; places.len()], places, rows: 0 }) })
     }
 
@@ -145,27 +90,20 @@ impl Feed {
             _ if weight.mass() == 0.0 => {}
             (Summary::Scan(scan), _) => {
                 let is_kept = scan.begin_row(weight)?;
-                for ((column, reader), &cell) in scan.columns.iter_mut().zip(&mut self.cells).zip(row) {
-                    if matches!(column.cells, Cells::Overflowed) {
-                        reader.forget();
+                for ((column, decoder), &cell) in scan.columns.iter_mut().zip(&mut self.cells).zip(row) {
+                    if column.take_renumbered() {
+                        decoder.remember_few();
+                    } else if column.is_finished() {
                         continue;
                     }
-                    let cell = reader.read(cell, |value| column.intern(value))?;
-                    if is_kept {
-                        column.push(cell);
-                    }
+                    let cell = decoder.read(cell, |value| column.intern(value))?;
+                    if is_kept { column.push(cell) } else { column.pass_over(cell, weight.mass()) }
                 }
             }
             (Summary::Recount(recount), Task::Recount(request)) => {
-                for (((state, reader), variable), &cell) in
-                    self.states.iter_mut().zip(&mut self.places).zip(&request.variables).zip(row)
-                {
-                    *state = match reader.read(cell, |value| variable.place(&value))? {
-                        Place::State(state) => state,
-                        Place::Missing if variable.nullable => variable.states.len() as u16,
-                        // Only a volatile view has values that the first pass did not see.
-                        Place::Missing | Place::Unseen => return Ok(()),
-                    };
+                for (column, (decoder, &cell)) in self.places.iter_mut().zip(row).enumerate() {
+                    let Some(state) = decoder.read(cell, |value| request.state(column, &value))? else { return Ok(()) };
+                    self.states[column] = state;
                 }
                 recount.count(request, &self.states, weight.mass());
             }
@@ -209,13 +147,13 @@ pub fn serialize(call: &Call) -> Answer {
     if let Summary::Scan(scan) = &mut summary {
         scan.make_room();
     }
-    let bytes = format::encode(&summary)?;
+    let bytes = message::encode(&summary)?;
     drop(summary);
     text::bytea(&bytes).map(Some)
 }
 
 pub fn deserialize(call: &Call) -> Answer {
-    let summary = Some(format::decode(call.bytes(0).unwrap_or_default())?);
+    let summary = Some(message::decode(call.bytes(0).unwrap_or_default())?);
     Ok(Some(call.new_aggregate_state(State { summary, feed: None }, false)?.0))
 }
 
@@ -226,7 +164,7 @@ pub fn finish(call: &Call) -> Answer {
             inbox.push(Some(summary));
             Ok(format!("{HANDED_OVER}{}", inbox.len() - 1))
         }
-        None => format::encode(&summary)
+        None => message::encode(&summary)
             .map(|bytes| BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&bytes, 1))),
     });
     text::datum(&result?).map(Some)
@@ -251,7 +189,7 @@ impl Inbox {
         let broken = || Error::corrupt("A summary of rows cannot be read.");
         let Some(position) = result.strip_prefix(HANDED_OVER.as_bytes()) else {
             let compressed = BASE64_STANDARD.decode(result).map_err(|_| broken())?;
-            return format::decode(
+            return message::decode(
                 &miniz_oxide::inflate::decompress_to_vec_with_limit(&compressed, 1 << 30).map_err(|_| broken())?,
             );
         };

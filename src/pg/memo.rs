@@ -100,8 +100,8 @@ impl<T: Copy> Memo<T> {
         self.short.len() + self.long.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
+    pub fn has_some(&self) -> bool {
+        self.len() >= SLOTS
     }
 
     pub fn has_many(&self) -> bool {

@@ -1,18 +1,19 @@
 //! Reads relations with the aggregate, under the active snapshot.
 
-use super::aggregate::{Inbox, Job, MAX_COLUMNS, Origin, Summary, Task};
+use super::aggregate::{Inbox, MAX_COLUMNS};
 use super::sys::row::Field;
 use super::sys::select::Select;
 use super::sys::spi::{self, Access};
 use super::sys::uses::Uses;
 use super::sys::{guc, relation, session, snapshot, text, types};
 use super::{progress, settings};
+use crate::data::column::Wanted;
+use crate::data::message::{self, Job, Origin, Summary, Task};
 use crate::data::recount::{self, Recount};
-use crate::data::scan::{self, Scan, Wanted};
+use crate::data::scan::{self, Scan};
+use crate::data::source::{Reader, Source};
 use crate::data::weight::Weighting;
 use crate::error::{Error, Result};
-use crate::learn::source::{Reader, Source};
-use crate::network::format;
 use crate::text::quoted;
 use itertools::Itertools;
 use pgrx::pg_sys::{self, Oid, errcodes::PgSqlErrorCode as Code};
@@ -50,7 +51,7 @@ pub struct Relations {
 }
 
 /// One call of the aggregate.
-struct Part<'a> {
+struct Call<'a> {
     task: Task,
     columns: Vec<&'a str>,
 }
@@ -90,45 +91,45 @@ impl Relations {
         snapshot::whole(is_known.then(|| self.uses.tables.clone()), || read(self))
     }
 
-    /// One summary for each part, from one query.
-    fn summarize(&self, relation: usize, weighting: &Weighting, parts: &[Part]) -> Result<Vec<Summary>> {
+    /// One summary for each call, from one query.
+    fn summarize(&self, relation: usize, weighting: &Weighting, calls: &[Call]) -> Result<Vec<Summary>> {
         let Located { qualified, shards, fields, .. } = &self.located[relation];
         let factors = [&weighting.weights, &weighting.counts].map(Option::as_deref);
-        let arguments = |part: &'_ Part<'_>| -> Vec<Option<&Field>> {
-            let names = factors.into_iter().chain(part.columns.iter().copied().map(Some));
+        let arguments = |call: &'_ Call<'_>| -> Vec<Option<&Field>> {
+            let names = factors.into_iter().chain(call.columns.iter().copied().map(Some));
             names.map(|name| fields.iter().find(|field| Some(&*field.name) == name)).collect()
         };
-        let call = |(number, part): (usize, &Part)| {
+        let spell_call = |(number, call): (usize, &Call)| {
             let spell = |field: Option<&Field>| field.map_or("1".into(), |field| text::identifier(&field.name));
             format!(
                 "{}.{AGGREGATE}(${}, {})",
                 self.schema,
                 number + 1,
-                arguments(part).into_iter().map(spell).join(", ")
+                arguments(call).into_iter().map(spell).join(", ")
             )
         };
-        let calls = parts.iter().enumerate().map(call).join(", ");
-        let query = |table: &str| format!("SELECT {calls} FROM {table}");
+        let listed = calls.iter().enumerate().map(spell_call).join(", ");
+        let query = |table: &str| format!("SELECT {listed} FROM {table}");
         let jobs = |are_for_shards: bool| -> Result<Vec<spi::Argument>> {
-            let job = |(number, part): (usize, &Part)| {
+            let job = |(number, call): (usize, &Call)| {
                 let declared = |field: Option<&Field>| {
                     let (of, modifier) =
                         field.map_or((pg_sys::INT4OID, -1), |field| types::built_in(field.type_id, field.modifier));
                     (of.to_u32(), modifier)
                 };
-                let types = arguments(part).into_iter().map(declared).collect();
+                let types = arguments(call).into_iter().map(declared).collect();
                 let (time_zone, date_style) = (guc::get("TimeZone")?, guc::get("DateStyle")?);
                 let origin = are_for_shards.then_some(Origin { time_zone, date_style, types });
                 let job =
-                    format::encode(&Job { number, weighting: weighting.clone(), task: part.task.clone(), origin })?;
+                    message::encode(&Job { number, weighting: weighting.clone(), task: call.task.clone(), origin })?;
                 Ok((pg_sys::BYTEAOID, Some(text::bytea(&job)?)))
             };
-            parts.iter().enumerate().map(job).collect()
+            calls.iter().enumerate().map(job).collect()
         };
         if shards.is_empty() {
-            return run(&query(qualified), &jobs(false)?, &[], parts);
+            return run(&query(qualified), &jobs(false)?, &[], calls);
         }
-        let read = parts.iter().flat_map(arguments).flatten().unique_by(|field| field.position).collect_vec();
+        let read = calls.iter().flat_map(arguments).flatten().unique_by(|field| field.position).collect_vec();
         let is_portable =
             read.iter().map(|field| types::is_portable(field.type_id)).fold_ok(true, |all, one| all && one)?;
         let on_shards = || {
@@ -140,18 +141,18 @@ impl Relations {
                 })
             };
             let shipped = shards.iter().filter(is_shipped).map(|shard| shard.oid).collect_vec();
-            run(&shards.iter().map(|shard| query(&shard.qualified)).join(" UNION ALL "), &jobs, &shipped, parts)
+            run(&shards.iter().map(|shard| query(&shard.qualified)).join(" UNION ALL "), &jobs, &shipped, calls)
         };
         is_portable.then(|| session::attempt(&SHARD_LACKS_LRBN, on_shards)).flatten().unwrap_or_else(|| {
             // OFFSET keeps the aggregate here.
             let read = read.iter().map(|field| text::identifier(&field.name)).join(", ");
-            run(&query(&format!("(SELECT {read} FROM {qualified} OFFSET 0) AS fetched")), &jobs(false)?, &[], parts)
+            run(&query(&format!("(SELECT {read} FROM {qualified} OFFSET 0) AS fetched")), &jobs(false)?, &[], calls)
         })
     }
 }
 
-/// Runs a query that calls the aggregate once for each part, and merges its rows.
-fn run(sql: &str, jobs: &[spi::Argument], shipped: &[Oid], parts: &[Part]) -> Result<Vec<Summary>> {
+/// Runs a query that calls the aggregate once for each call, and merges its rows.
+fn run(sql: &str, jobs: &[spi::Argument], shipped: &[Oid], calls: &[Call]) -> Result<Vec<Summary>> {
     let inbox = Inbox::open();
     // Compiling so wide a row costs more than it saves.
     let rows = guc::with(&[("jit", "off")], || {
@@ -160,7 +161,7 @@ fn run(sql: &str, jobs: &[spi::Argument], shipped: &[Oid], parts: &[Part]) -> Re
             select.require_own_aggregate(AGGREGATE).map(|()| select.run())
         })
     })?;
-    let mut summaries: Vec<Summary> = parts.iter().map(|part| Summary::new(&part.task)).collect::<Result<_>>()?;
+    let mut summaries: Vec<Summary> = calls.iter().map(|call| Summary::new(&call.task)).collect::<Result<_>>()?;
     for row in rows {
         for (summary, result) in summaries.iter_mut().zip(row) {
             result.map_or(Ok(()), |result| summary.append(inbox.claim(&result)?))?;
@@ -174,25 +175,35 @@ impl Reader for Relations {
         progress::begin_phase(phase);
     }
 
-    fn scan(&mut self, relation: usize, weighting: &Weighting, columns: Vec<Wanted>) -> Result<Scan> {
+    fn scan(
+        &mut self,
+        relation: usize,
+        weighting: &Weighting,
+        columns: Vec<Wanted>,
+        held_bytes: usize,
+    ) -> Result<Scan> {
         progress::begin_phase(&format!("reading {}", self.located[relation].name));
+        let free = settings::row_bytes().saturating_sub(held_bytes);
         // All shards' summaries are held at once, so many shards get less each.
-        let memory =
-            settings::row_bytes() / self.located.len() / self.located[relation].shards.len().div_ceil(4).max(1);
-        let part = |some: &'_ [Wanted]| {
+        let memory = free / (self.located.len() - relation) / self.located[relation].shards.len().div_ceil(4).max(1);
+        // What is held counts against the least that dictionaries get too, once it is past the setting.
+        let dictionary_memory =
+            free.max(LEAST_DICTIONARY_BYTES.saturating_sub(held_bytes.saturating_sub(settings::row_bytes())));
+        let call = |some: &'_ [Wanted]| {
             let request = scan::Request {
                 columns: some.to_vec(),
                 memory: memory * some.len() / columns.len(),
-                dictionary_memory: memory.max(LEAST_DICTIONARY_BYTES) * some.len() / columns.len(),
+                dictionary_memory: dictionary_memory * some.len() / columns.len(),
                 is_weighted: !weighting.is_plain(),
             };
             Task::Scan(request)
         };
-        let parts = columns
-            .chunks(columns.len().div_ceil(columns.len().div_ceil(MAX_COLUMNS)))
-            .map(|some| Part { task: part(some), columns: some.iter().map(|wanted| wanted.name.as_str()).collect() });
+        let calls = columns.chunks(columns.len().div_ceil(columns.len().div_ceil(MAX_COLUMNS))).map(|some| Call {
+            task: call(some),
+            columns: some.iter().map(|wanted| wanted.encoder.column.as_str()).collect(),
+        });
         let mut scans =
-            self.summarize(relation, weighting, &parts.collect_vec())?.into_iter().map(|summary| match summary {
+            self.summarize(relation, weighting, &calls.collect_vec())?.into_iter().map(|summary| match summary {
                 Summary::Scan(scan) => scan,
                 Summary::Recount(_) => unreachable!("a summary is made from its task"),
             });
@@ -200,20 +211,15 @@ impl Reader for Relations {
         scans.try_for_each(|scan| whole.widen(scan)).map(|()| whole)
     }
 
-    fn recount(
-        &mut self,
-        relation: usize,
-        weighting: &Weighting,
-        columns: &[&str],
-        request: &recount::Request,
-    ) -> Result<Recount> {
+    fn recount(&mut self, relation: usize, weighting: &Weighting, request: &recount::Request) -> Result<Recount> {
+        let column = |axis: usize| request.variables[axis].encoders[0].column.as_str();
         progress::begin_phase(&format!("counting the chosen families in {}", self.located[relation].name));
-        let part = |(axes, request): (Vec<usize>, recount::Request)| Part {
+        let call = |(axes, request): (Vec<usize>, recount::Request)| Call {
             task: Task::Recount(request),
-            columns: axes.into_iter().map(|axis| columns[axis]).collect(),
+            columns: axes.into_iter().map(column).collect(),
         };
         let summaries =
-            self.summarize(relation, weighting, &request.split(MAX_COLUMNS).into_iter().map(part).collect_vec())?;
+            self.summarize(relation, weighting, &request.split(MAX_COLUMNS).into_iter().map(call).collect_vec())?;
         let tables = summaries.into_iter().flat_map(|summary| match summary {
             Summary::Recount(recount) => recount.tables,
             Summary::Scan(_) => unreachable!("a summary is made from its task"),

@@ -54,7 +54,11 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
         variables: held.clone(),
         marginals: held.iter().map(|&variable| vec![1.0; variables[variable].size()]).collect(),
     };
-    let provenance = Provenance { relations: relations.iter().map(relation).collect(), findings: Vec::new() };
+    let provenance = Provenance {
+        relations: relations.iter().map(relation).collect(),
+        support: vec![Vec::new(); variables.len()],
+        findings: Vec::new(),
+    };
     Model {
         session: Default::default(),
         skips: None,

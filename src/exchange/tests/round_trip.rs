@@ -2,6 +2,7 @@
 
 use super::{HOSTILE, hostile, read, seeded, uniform, variable};
 use crate::data::bins::{Bins, Piece, Unit};
+use crate::data::encoder::Encoder;
 use crate::data::notation::Notation;
 use crate::data::variable::{Domain, MAX_STATES, Variable};
 use crate::exchange::{export, import};
@@ -32,7 +33,7 @@ fn binned(edges: Vec<f64>) -> Variable {
     let bins = Bins { unit: Unit::Real, edges, pieces };
     let labels = (0..bins.pieces.len()).map(|bin| bins.label(bin)).collect();
     let mut variable = Variable::new("age".into(), "numeric(8,2)".into(), labels, Domain::Bins(bins));
-    variable.notations = vec![Notation::DecimalComma];
+    variable.encoders = vec![Encoder { notation: Some(Notation::DecimalComma), ..Encoder::default() }];
     variable
 }
 

@@ -2,8 +2,8 @@
 
 use super::types::{self, Form};
 use super::{row, text};
+use crate::data::source::{Attribute, Class, Source};
 use crate::error::{Error, Kind, Result};
-use crate::learn::source::{Attribute, Class, Source};
 use crate::pg::sys::spi::{self, Access};
 use crate::text::quoted;
 use pgrx::PgRelation;

@@ -114,6 +114,7 @@ pub struct Reader<T> {
     conversion: Option<Box<Conversion>>,
     of_null: Option<T>,
     memo: Memo<T>,
+    remembers_few: bool,
 }
 
 impl<T: Copy> Reader<T> {
@@ -133,7 +134,16 @@ impl<T: Copy> Reader<T> {
             Identity::None
         };
         let (form, zone) = (Form::of(base), std::ptr::null_mut());
-        Ok(Self { form, identity, output, zone, conversion: None, of_null: None, memo: Memo::default() })
+        Ok(Self {
+            form,
+            identity,
+            output,
+            zone,
+            conversion: None,
+            of_null: None,
+            memo: Memo::default(),
+            remembers_few: false,
+        })
     }
 
     /// Reads a column of one type and modifier as a session in another `zone` and `date_style` would, to which a
@@ -185,8 +195,8 @@ impl<T: Copy> Reader<T> {
             _ if cell.isnull => self.of_null = Some(made),
             Identity::None => {}
             // A type whose numbers hardly repeat is quicker to decode than to look up.
-            _ if is_number && self.memo.has_many() => {
-                if self.form != Form::Text {
+            _ if (is_number && self.memo.has_many()) || (self.remembers_few && self.memo.has_some()) => {
+                if is_number && self.form != Form::Text {
                     (self.identity, self.memo) = (Identity::None, Memo::default());
                 }
             }
@@ -197,10 +207,9 @@ impl<T: Copy> Reader<T> {
         Ok(made)
     }
 
-    pub fn forget(&mut self) {
-        if !self.memo.is_empty() {
-            self.memo = Memo::default();
-        }
+    /// Forgets all results, and from now on expects datums that hardly repeat.
+    pub fn remember_few(&mut self) {
+        (self.of_null, self.memo, self.remembers_few) = (None, Memo::default(), true);
     }
 
     /// A timestamp is read as its date.

@@ -1,11 +1,14 @@
 //! Refuses relations that are not linked, or whose codings of a link cannot be reconciled.
 
-use super::notes::Notes;
-use super::profile::Member;
+use super::profile::Profile;
+use super::scale;
+use crate::data::bins::Unit;
+use crate::data::source::Source;
 use crate::data::variable::{Domain, Place, Variable};
 use crate::error::{Error, Result};
 use crate::learn::check::unmatched_share;
-use crate::learn::source::Source;
+use crate::learn::summary;
+use crate::network::finding::Finding;
 use crate::text::{quoted, quoted_list};
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
@@ -14,45 +17,46 @@ use petgraph::unionfind::UnionFind;
 const UNMATCHED: f64 = 0.35;
 
 /// For each relation, a number that it shares with those it is linked to, directly or not.
-pub fn parts(relations: usize, holders: impl Iterator<Item = Vec<usize>>) -> Vec<usize> {
-    let mut parts = UnionFind::new(relations);
+pub fn components(relations: usize, holders: impl Iterator<Item = Vec<usize>>) -> Vec<usize> {
+    let mut components = UnionFind::new(relations);
     for (first, second) in holders.flat_map(|holders| holders.into_iter().tuple_windows()) {
-        parts.union(first, second);
+        components.union(first, second);
     }
-    parts.into_labeling()
+    components.into_labeling()
 }
 
-pub fn require_connected(sources: &[Source], parts: &[usize], notes: &Notes) -> Result<()> {
-    if parts.iter().all_equal() {
+pub fn require_connected(sources: &[Source], components: &[usize], findings: &[Finding]) -> Result<()> {
+    if components.iter().all_equal() {
         return Ok(());
     }
-    let sizes = parts.iter().counts();
-    let smallest = parts.iter().rev().min_by_key(|part| sizes[part]);
-    let (apart, rest): (Vec<_>, Vec<_>) = sources.iter().zip(parts).partition(|(_, part)| Some(*part) == smallest);
+    let sizes = components.iter().counts();
+    let smallest = components.iter().rev().min_by_key(|component| sizes[component]);
+    let (apart, rest): (Vec<_>, Vec<_>) =
+        sources.iter().zip(components).partition(|(_, component)| Some(*component) == smallest);
     let [apart, rest] = [apart, rest].map(|side| quoted_list(side.iter().map(|(source, _)| &source.name)));
     let mut error = Error::invalid(format!("no usable column links {apart} to {rest}")).hint(
-        "Columns of the same name link relations. Rename a column in a view, or list all that you want in columns.",
+        "Columns of the same name link relations. Pair others in the option links, or list all that you want in columns.",
     );
-    error.detail = notes.skipped();
+    error.detail = summary::skipped(findings);
     Err(error)
 }
 
-/// Compares each member with all the others together.
-pub fn require_compatible(variable: &Variable, members: &[Member]) -> Result<()> {
-    if members.len() < 2 {
+/// Compares each column with all the others together.
+pub fn require_compatible(variable: &Variable, profiles: &[Profile]) -> Result<()> {
+    if profiles.len() < 2 {
         return Ok(());
     }
-    let masses: Vec<Vec<f64>> = members.iter().map(|member| masses(variable, member)).collect();
-    for (index, member) in members.iter().enumerate() {
+    let masses: Vec<Vec<f64>> = profiles.iter().map(|profile| masses(variable, profile)).collect();
+    for (index, profile) in profiles.iter().enumerate() {
         let others =
-            || members.iter().zip(&masses).enumerate().filter(|(other, _)| *other != index).map(|(_, both)| both);
+            || profiles.iter().zip(&masses).enumerate().filter(|(other, _)| *other != index).map(|(_, both)| both);
         let rest: Vec<f64> =
             (0..variable.states.len()).map(|state| others().map(|(_, masses)| masses[state]).sum()).collect();
         let own = &masses[index];
         let are_two = |masses: &[f64]| masses.iter().filter(|mass| **mass > 0.0).count() == 2;
         let is_compatible = if let Domain::Bins(_) = variable.domain {
-            let (low, high) = extent(member);
-            others().any(|(other, _)| extent(other).0 <= high && low <= extent(other).1)
+            let (low, high) = extent(variable, profile);
+            others().map(|(other, _)| extent(variable, other)).any(|other| other.0 <= high && low <= other.1)
         } else {
             own.iter().zip(&rest).any(|(a, b)| *a > 0.0 && *b > 0.0)
                 && unmatched_share(own, &rest).min(unmatched_share(&rest, own))
@@ -60,9 +64,9 @@ pub fn require_compatible(variable: &Variable, members: &[Member]) -> Result<()>
                 && !bands_overlap(variable, own, &rest)
         };
         if !is_compatible {
-            let shown = members
+            let shown = profiles
                 .iter()
-                .map(|member| format!("{} has {}.", quoted(&member.source.name), describe(variable, member)));
+                .map(|profile| format!("{} has {}.", quoted(&profile.source.name), describe(variable, profile)));
             return Err(Error::invalid(format!("the relations code column {} differently", quoted(&variable.name)))
                 .detail(shown.collect_vec().join("\n"))
                 .hint("Recode one of them in a view, with CASE, and learn from the view. If the columns are unrelated, exclude one."));
@@ -71,27 +75,27 @@ pub fn require_compatible(variable: &Variable, members: &[Member]) -> Result<()>
     Ok(())
 }
 
-/// The effective rows in each known state. A value that only rows outside the sample have counts a little.
-fn masses(variable: &Variable, member: &Member) -> Vec<f64> {
+/// The effective rows in each known state.
+fn masses(variable: &Variable, profile: &Profile) -> Vec<f64> {
     let mut masses = vec![0.0; variable.states.len()];
-    for (value, mass) in member.values().take_while(|_| !matches!(variable.domain, Domain::Bins(_))) {
-        if let Place::State(state) = variable.place(&value) {
-            masses[usize::from(state)] += mass.max(f64::MIN_POSITIVE);
+    for (value, mass) in profile.listed().take_while(|_| !matches!(variable.domain, Domain::Bins(_))) {
+        if let Place::State(state) = variable.place_from(value, Some(profile.relation)) {
+            masses[usize::from(state)] += mass;
         }
     }
     masses
 }
 
-fn extent(member: &Member) -> (f64, f64) {
-    member.values().filter_map(|(value, _)| value.point()).minmax().into_option().unwrap_or_default()
+fn extent(variable: &Variable, profile: &Profile) -> (f64, f64) {
+    scale::extent(profile, variable.unit() == Some(Unit::Day))
 }
 
-fn describe(variable: &Variable, member: &Member) -> String {
+fn describe(variable: &Variable, profile: &Profile) -> String {
     if let Domain::Bins(bins) = &variable.domain {
-        let (low, high) = extent(member);
+        let (low, high) = extent(variable, profile);
         return format!("values from {} to {}", bins.unit.value(low), bins.unit.value(high));
     }
-    quoted_list(member.values().map(|(value, _)| value.to_string()).sorted().dedup())
+    quoted_list(profile.listed().map(|(value, _)| value.to_string()).sorted().dedup())
 }
 
 /// Whether a band that only one side has, such as `18-24`, overlaps one that only the other has.

@@ -1,14 +1,12 @@
 //! Tells keys, codes and free text from ordinary columns.
 
-use super::notes::Skip;
-use super::profile::Member;
-use super::selection::Group;
+use super::profile::Profile;
 use crate::data::column::MAX_LABEL_BYTES;
 use crate::data::notation::{self, Notation};
-use crate::data::scan::is_nearly_unique;
-use crate::data::value::Value;
 use crate::data::variable::MAX_STATES;
 use crate::error::{Error, Result};
+use crate::learn::spec::Candidate;
+use crate::network::finding::Skip;
 use crate::text::{grouped, quoted};
 
 /// The last words of names that identify things, and of names whose numbers are no quantities.
@@ -56,12 +54,17 @@ fn names_an_identifier(name: &str) -> bool {
             && !WORDS_IN_ID.iter().any(|end| word.ends_with(end)))
 }
 
-pub fn names_a_code(name: &str) -> bool {
+fn names_a_code(name: &str) -> bool {
     names_an_identifier(name) || CODES.contains(&last_word(name).as_str())
 }
 
-pub fn too_many_states(group: &Group) -> Error {
-    Error::limit(format!("column {} has too many different values", quoted(&group.name)))
+/// Whether its numbers are names for things, and no quantities.
+pub fn is_code(candidate: &Candidate) -> bool {
+    candidate.is_categorical || (candidate.bins.is_none() && names_a_code(&candidate.name))
+}
+
+pub fn too_many_states(candidate: &Candidate) -> Error {
+    Error::limit(format!("column {} has too many different values", quoted(&candidate.name)))
         .detail(format!(
             "A variable has at most {} states, whose labels take at most {} MB.",
             grouped(MAX_STATES as f64),
@@ -70,62 +73,60 @@ pub fn too_many_states(group: &Group) -> Error {
         .hint("Group its values in a view.")
 }
 
-pub fn role(group: &Group, members: &[Member]) -> Result<Role> {
-    let all = |holds: &dyn Fn(&Member) -> bool| members.iter().all(holds);
-    let has_overflowed = members.iter().any(Member::has_overflowed);
-    let has_many = members.iter().any(|member| member.values().nth(CATEGORIES).is_some());
-    let is_numbered = has_many && NUMBERS.contains(&last_word(&group.name).as_str()) && all(&is_whole);
-    let is_identifier = is_numbered || names_an_identifier(&group.name);
-    let is_shared = members.len() > 1;
+pub fn role(profiles: &[Profile]) -> Result<Role> {
+    let Some(candidate) = profiles.first().map(|profile| profile.candidate) else { return Ok(Role::Absent) };
+    let all = |holds: &dyn Fn(&Profile) -> bool| profiles.iter().all(holds);
+    let has_overflowed = profiles.iter().any(Profile::is_lost);
+    let has_many = profiles.iter().any(|profile| profile.distinct() > CATEGORIES);
+    let is_numbered = has_many
+        && NUMBERS.contains(&last_word(&candidate.name).as_str())
+        && all(&|profile| profile.whole_range().is_some());
+    let is_identifier = is_numbered || names_an_identifier(&candidate.name);
+    let is_shared = profiles.len() > 1;
     Ok(match () {
-        () if members.is_empty() => Role::Absent,
-        () if group.is_forced && has_overflowed => return Err(too_many_states(group)),
-        () if group.is_forced => Role::Variable,
+        () if candidate.is_forced && has_overflowed => return Err(too_many_states(candidate)),
+        () if candidate.is_forced => Role::Variable,
         () if has_overflowed && is_identifier => Role::Skipped(Skip::Reference { is_shared }),
         () if has_overflowed => Role::Skipped(Skip::TooManyValues),
-        () if all(&|member| mostly(member, is_email)) => Role::Skipped(Skip::Email),
-        () if all(&|member| mostly(member, |text| notation::timestamp(text).is_some())) => {
+        () if all(&|profile| mostly(profile, is_email)) => Role::Skipped(Skip::Email),
+        () if all(&|profile| mostly(profile, |text| notation::timestamp(text).is_some())) => {
             Role::Skipped(Skip::Timestamp)
         }
-        () if all(&|member| is_key(member, is_identifier)) => Role::Skipped(Skip::Key { is_shared }),
+        () if all(&|profile| is_key(profile, is_identifier)) => Role::Skipped(Skip::Key { is_shared }),
         () if is_identifier && has_many => Role::Reference,
-        () if is_identifier && members.iter().any(|member| is_key(member, true)) => Role::JoinKey,
+        () if is_identifier && profiles.iter().any(|profile| is_key(profile, true)) => Role::JoinKey,
         () if all(&is_free_text) => Role::Skipped(Skip::FreeText),
         () => Role::Variable,
     })
 }
 
 /// Whether most of the distinct values are labels of some kind.
-fn mostly(member: &Member, is_such: impl Fn(&str) -> bool) -> bool {
-    2 * member.labels().filter(|label| is_such(label)).count() > member.listed().count()
+fn mostly(profile: &Profile, is_such: impl Fn(&str) -> bool) -> bool {
+    2 * profile.labels().filter(|label| is_such(label)).count() > profile.distinct()
 }
 
 fn is_email(text: &str) -> bool {
     text.split_once('@').is_some_and(|(_, host)| host.contains('.')) && !text.contains(' ')
 }
 
-fn is_whole(member: &Member) -> bool {
-    member.values().all(|(value, _)| matches!(value, Value::Number(number) if number.fract() == 0.0))
-}
-
-fn is_key(member: &Member, is_identifier: bool) -> bool {
-    let is_marked = is_identifier || member.attribute.is_key;
-    if !is_marked && (member.known_rows < LEAST_NUMBERED_ROWS || !is_whole(member)) {
-        return false;
-    }
-    let points = member.points();
-    let is_unique = (points.len() + member.labels().count()) as f64 >= 0.99 * member.kept_rows;
+fn is_key(profile: &Profile, is_identifier: bool) -> bool {
+    let rows = profile.known_rows();
     // A row number may have gaps where rows were deleted. A short run from elsewhere than 1 may be ages.
-    let is_dense = || {
-        points[points.len() - 1].0 - points[0].0 < 2.0 * member.known_rows
-            && (points[0].0 <= 1.0 || member.known_rows > 10.0 * LEAST_NUMBERED_ROWS)
+    let is_dense = |(low, high): (f64, f64)| {
+        (rows - 1.5..2.0 * rows).contains(&(high - low)) && (low <= 1.0 || rows > 10.0 * LEAST_NUMBERED_ROWS)
     };
-    let has_no_repeats = || points.len() as f64 >= member.kept_rows - 0.5;
-    is_unique && (is_marked || (is_dense() && has_no_repeats()))
+    let unique_share =
+        || profile.column.distinct_share(profile.kept_rows) * profile.totals.rows as f64 / profile.totals.copies;
+    if is_identifier || profile.attribute.is_key {
+        unique_share() >= 0.99
+    } else {
+        rows >= LEAST_NUMBERED_ROWS && profile.whole_range().is_some_and(is_dense) && unique_share() >= 1.0
+    }
 }
 
-fn is_free_text(member: &Member) -> bool {
-    is_nearly_unique(member.labels().count(), member.known_rows) && Notation::fitting(&member.column.values).is_empty()
+fn is_free_text(profile: &Profile) -> bool {
+    let rows = profile.known_rows();
+    rows >= 50.0 && profile.labels().count() as f64 > 0.8 * rows && Notation::fitting(&profile.specimens()).is_empty()
 }
 
 #[cfg(test)]

@@ -1,0 +1,177 @@
+//! The schema: all guesses about the columns, each made once a variable's columns have been
+//! scanned, and kept in the variable and its encoders.
+
+mod calendar;
+mod codes;
+mod domain;
+mod edges;
+mod histogram;
+mod identifiers;
+mod labels;
+mod links;
+mod profile;
+mod scale;
+mod scanning;
+mod spelling;
+mod weights;
+
+use super::spec::{Candidate, Spec};
+use super::summary;
+use crate::data::codes::Codes;
+use crate::data::rows::Rows;
+use crate::data::source::{Reader, Source};
+use crate::data::value::Value;
+use crate::data::variable::{Place, Variable};
+use crate::data::weight::Totals;
+use crate::error::{Error, Result};
+use crate::interrupt;
+use crate::network::finding::{Finding, Skip, What};
+use crate::text::quoted;
+use identifiers::Role;
+use itertools::Itertools;
+use profile::Profile;
+
+pub struct Schema {
+    /// In order of their names, which is how the search breaks ties.
+    pub variables: Vec<Variable>,
+    pub findings: Vec<Finding>,
+}
+
+/// The rows of a relation that fit in memory.
+pub struct Sample {
+    pub rows: Rows,
+    /// Of all its rows.
+    pub totals: Totals,
+    pub is_whole: bool,
+}
+
+/// A variable, with the states of the kept rows in each relation that holds it.
+struct Encoded {
+    variable: Variable,
+    columns: Vec<(usize, Codes)>,
+    is_forced: bool,
+}
+
+impl Encoded {
+    fn holders(&self) -> Vec<usize> {
+        self.columns.iter().map(|(relation, _)| *relation).collect()
+    }
+
+    fn bytes(&self) -> usize {
+        let labels = self.variable.states.iter().map(|label| 3 * (label.len() + size_of::<String>()));
+        labels.chain(self.columns.iter().map(|(_, codes)| codes.bytes())).sum()
+    }
+}
+
+impl Schema {
+    pub fn position(&self, candidate: &Candidate) -> Option<usize> {
+        self.variables.binary_search_by(|variable| variable.name.cmp(&candidate.name)).ok()
+    }
+}
+
+/// Scans the relations in turn. A variable is made as soon as its last column has been read, so
+/// that the raw values of only one relation, and of the links, are held at a time.
+pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<(Schema, Vec<Sample>)> {
+    let mut findings = spec.findings.clone();
+    let has_candidate =
+        |relation| spec.candidates.iter().flat_map(|own| &own.columns).any(|own| own.relation == relation);
+    require_columns(sources, has_candidate, &findings)?;
+
+    let (mut samples, mut kept, mut waiting) = (Vec::new(), Vec::<Encoded>::new(), Vec::<Profile>::new());
+    // Identifiers of many things, which are kept only if nothing else links their relations.
+    let mut references: Vec<Vec<Profile>> = Vec::new();
+    for (relation, source) in sources.iter().enumerate() {
+        let raw = waiting
+            .iter()
+            .chain(references.iter().flatten())
+            .map(|own| own.column.cell_bytes() + own.column.dictionary_bytes());
+        let masses =
+            samples.iter().flat_map(|sample: &Sample| &sample.rows.masses).map(|masses| size_of_val(&masses[..]));
+        let held_bytes = kept.iter().map(Encoded::bytes).chain(raw).chain(masses).sum();
+        let (scan, profiles) = scanning::scan(spec, source, relation, held_bytes, reader)?;
+        let rows = Rows { len: scan.kept_rows(), columns: Vec::new(), masses: scan.effective_masses() };
+        samples.push(Sample { rows, totals: scan.totals, is_whole: !scan.is_sample() });
+        waiting.extend(profiles);
+
+        reader.begin_phase("choosing states and bins");
+        let is_ready =
+            |profile: &mut Profile| profile.candidate.columns.iter().all(|column| column.relation <= relation);
+        let ready = waiting.extract_if(.., is_ready).into_group_map_by(|profile| &profile.candidate.name);
+        for (name, mut profiles) in ready.into_iter().sorted_by_key(|(name, _)| *name) {
+            domain::drop_empty(&mut profiles, &mut findings);
+            match identifiers::role(&profiles)? {
+                Role::Absent => {}
+                Role::Skipped(reason) => findings.push(Finding::new(name, What::Skipped(reason))),
+                Role::Reference => references.push(profiles),
+                Role::JoinKey => {
+                    findings.push(Finding::new(name, What::JoinKey));
+                    kept.extend(encode(profiles, spec, &mut findings)?);
+                }
+                Role::Variable => kept.extend(encode(profiles, spec, &mut findings)?),
+            }
+        }
+    }
+    for profiles in references.into_iter().sorted_by_key(|profiles| &profiles[0].candidate.name) {
+        let (name, components) =
+            (&profiles[0].candidate.name, links::components(sources.len(), kept.iter().map(Encoded::holders)));
+        if profiles.iter().map(|profile| components[profile.relation]).all_equal() {
+            findings.push(Finding::new(name, What::Skipped(Skip::Reference { is_shared: profiles.len() > 1 })));
+        } else {
+            findings.push(Finding::new(name, What::JoinKey));
+            kept.extend(encode(profiles, spec, &mut findings)?);
+        }
+    }
+    require_columns(sources, |relation| kept.iter().any(|one| one.holders().contains(&relation)), &findings)?;
+    links::require_connected(sources, &links::components(sources.len(), kept.iter().map(Encoded::holders)), &findings)?;
+
+    kept.sort_by(|a, b| a.variable.name.cmp(&b.variable.name));
+    for (relation, (source, sample)) in sources.iter().zip(&mut samples).enumerate() {
+        sample.rows.columns = vec![None; kept.len()];
+        let own = kept.iter().filter(|one| !one.is_forced).filter_map(|Encoded { variable, .. }| {
+            Some((
+                variable,
+                variable.encoders.iter().find(|encoder| encoder.relation == Some(relation))?.column.as_str(),
+            ))
+        });
+        findings.extend(weights::findings(source, &spec.weightings[relation], own));
+    }
+    let mut variables = Vec::new();
+    for Encoded { variable, columns, .. } in kept {
+        columns.into_iter().for_each(|(relation, codes)| samples[relation].rows.columns[variables.len()] = Some(codes));
+        variables.push(variable);
+    }
+    Ok((Schema { variables, findings }, samples))
+}
+
+/// Makes the variable of some columns, unless it has to be skipped.
+fn encode(mut profiles: Vec<Profile>, spec: &Spec, findings: &mut Vec<Finding>) -> Result<Option<Encoded>> {
+    interrupt::check();
+    let candidate = profiles[0].candidate;
+    let Some(mut variable) = domain::variable(candidate, &mut profiles, spec.population, findings)? else {
+        return Ok(None);
+    };
+    variable.encoders = profiles.iter().map(|profile| profile.encoder.clone()).collect();
+    links::require_compatible(&variable, &profiles)?;
+    let has_missing = |profile: &Profile| {
+        profile.column.values.iter().any(|value| variable.place_from(value, Some(profile.relation)) == Place::Missing)
+    };
+    variable.nullable = profiles.iter().any(has_missing);
+    let encode = |Profile { relation, column, .. }: Profile| {
+        interrupt::check();
+        let state = |value: &Value| match variable.place_from(value, Some(relation)) {
+            Place::State(state) => state,
+            Place::Missing => variable.states.len() as u16,
+            Place::Unseen => unreachable!("the states were made from these values"),
+        };
+        (relation, column.encode(variable.size(), state))
+    };
+    let columns = profiles.into_iter().map(encode).collect();
+    Ok(Some(Encoded { variable, columns, is_forced: candidate.is_forced }))
+}
+
+fn require_columns(sources: &[Source], has_column: impl Fn(usize) -> bool, findings: &[Finding]) -> Result<()> {
+    let Some(idle) = (0..sources.len()).find(|&relation| !has_column(relation)) else { return Ok(()) };
+    Err(Error::invalid(format!("relation {} has no column to learn from", quoted(&sources[idle].name)))
+        .detail(summary::skipped(findings).unwrap_or_else(|| "The options leave none of its columns.".into()))
+        .hint("List the columns to use in the option columns, which never skips one."))
+}

@@ -1,0 +1,156 @@
+//! The states of a variable whose values are numbers or dates: one for each value, or bins.
+
+use super::profile::Profile;
+use super::{calendar, codes, edges, histogram};
+use crate::data::bins::{Bins, Unit};
+use crate::data::notation::{self, Notation};
+use crate::data::sketch::{Bucket, Sketch};
+use crate::data::source::Class;
+use crate::data::value::Value;
+use crate::data::variable::{Domain, OpenEnd, Variable};
+use crate::error::Result;
+use crate::learn::spec::{Binning, Candidate, bad_bins};
+use crate::network::finding::{Finding, Reading, What};
+use itertools::Itertools;
+
+/// A scale with up to this many values, which repeat, has a state for each.
+const POINTS: usize = 20;
+/// So has any scale with up to this many.
+const FEW_POINTS: usize = 4;
+
+/// The point of a listed value that is no open end.
+fn point(profile: &Profile, value: &Value) -> Option<f64> {
+    match &*profile.encoder.read(value) {
+        // In a column of a numeric type, this is an integer too large to be exact, or else no number.
+        Value::Text(text) if profile.attribute.class == Class::Number => {
+            text.parse().ok().filter(|number: &f64| number.is_finite())
+        }
+        read => read.point(),
+    }
+}
+
+fn open_end(profile: &Profile, value: &Value) -> Option<OpenEnd> {
+    let (bound, point) = profile.encoder.notation?.open_end(&profile.encoder.read(value))?;
+    Some(OpenEnd { label: value.to_string(), bound, point })
+}
+
+pub fn is_empty(profile: &Profile) -> bool {
+    profile.unlisted.is_none() && profile.listed().all(|(value, _)| point(profile, value).is_none())
+}
+
+/// The values of some columns together, in order, and their unit. Dates are never rounded. Numbers
+/// are rounded at least as far as those of `like` were.
+fn buckets(profiles: &[&Profile], is_date: bool, like: &Sketch) -> (Vec<Bucket>, Sketch) {
+    let listed = profiles
+        .iter()
+        .flat_map(|profile| profile.listed().filter_map(|(value, mass)| Some((point(profile, value)?, mass))));
+    let (mut sketch, unlisted) = (like.emptied(), profiles.iter().filter_map(|profile| profile.unlisted.as_ref()));
+    let mut buckets = Vec::new();
+    if is_date {
+        let compact = unlisted
+            .flat_map(Sketch::buckets)
+            .filter_map(|bucket| Some((notation::compact_day(bucket.low)?, bucket.mass)));
+        buckets.extend(listed.chain(compact).map(|(day, mass)| Bucket::point(day, mass)));
+    } else {
+        unlisted.for_each(|other| sketch.merge(other));
+        sketch.extend(listed);
+        buckets = sketch.buckets();
+    }
+    for profile in profiles {
+        buckets.extend(
+            profile.listed().filter_map(|(value, mass)| Some(Bucket::point(open_end(profile, value)?.point, mass))),
+        );
+    }
+    buckets.sort_by(|a, b| a.low.total_cmp(&b.low));
+    buckets.dedup_by(|later, kept| (later.low <= kept.high).then(|| kept.absorb(later)).is_some());
+    (buckets, sketch)
+}
+
+/// The least and the greatest value of one column.
+pub fn extent(profile: &Profile, is_date: bool) -> (f64, f64) {
+    let (buckets, _) = buckets(&[profile], is_date, &Sketch::new(&[]));
+    buckets.first().zip(buckets.last()).map_or((0.0, 0.0), |(first, last)| (first.low, last.high))
+}
+
+pub fn variable(
+    candidate: &Candidate,
+    sql_type: String,
+    is_date: bool,
+    profiles: &[Profile],
+    population: Option<usize>,
+    findings: &mut Vec<Finding>,
+) -> Result<Variable> {
+    let (all, sketch) = buckets(&profiles.iter().collect_vec(), is_date, &Sketch::new(&profiles[0].column.wanted.cuts));
+    let ends = profiles.iter().flat_map(|profile| profile.listed().filter_map(|(value, _)| open_end(profile, value)));
+    let open_ends = ends
+        .sorted_by(|a, b| a.point.total_cmp(&b.point).then(a.label.cmp(&b.label)))
+        .dedup_by(|a, b| a.point == b.point)
+        .collect_vec();
+    let unit =
+        if is_date { Unit::Day } else { open_ends.iter().fold(sketch.unit, |unit, end| unit.including(end.bound)) };
+    let codes = if is_date { Vec::new() } else { codes::find(&all, unit) };
+    let mut remark =
+        |reading| findings.push(Finding::new(&candidate.name, What::Column(candidate.name.clone(), reading)));
+    if !open_ends.is_empty() {
+        remark(Reading::OpenEnds(open_ends.iter().map(|end| &end.label).collect()));
+    }
+    if !codes.is_empty() {
+        remark(Reading::MissingCodes(codes.iter().map(|&code| Value::number(code)).collect()));
+    }
+
+    let label = |point: f64| {
+        open_ends
+            .iter()
+            .find(|end| end.point == point)
+            .map_or_else(|| unit.value(point).to_string(), |end| end.label.clone())
+    };
+    let repeat = profiles.iter().any(|profile| profile.known_rows() >= 2.0 * all.len() as f64);
+    let is_few = all.len() <= if repeat { POINTS } else { FEW_POINTS } && all.iter().all(Bucket::is_point);
+    let (states, domain) = if candidate.bins.is_none() && is_few {
+        let points = all.iter().map(|bucket| bucket.low).collect_vec();
+        let states =
+            points.iter().map(|&point| spelling(profiles, point).filter(|_| !is_date).unwrap_or_else(|| label(point)));
+        (states.collect(), Domain::Points { unit, points })
+    } else {
+        let (edges, named) = match &candidate.bins {
+            None => (edges::automatic(unit, &all, &codes), None),
+            Some(Binning::Count(count)) => (edges::counted(unit, &all, &codes, *count), None),
+            Some(Binning::Edges(given)) => {
+                (given_edges(given, is_date).ok_or_else(|| bad_bins(&candidate.name))?, None)
+            }
+            Some(Binning::Calendar(_)) if !is_date => return Err(bad_bins(&candidate.name)),
+            Some(Binning::Calendar(period)) => {
+                calendar::bins(&candidate.name, *period, &all).map(|(edges, labels)| (edges, Some(labels)))?
+            }
+        };
+        let of_population = profiles.iter().find(|profile| profiles.len() > 1 && Some(profile.relation) == population);
+        let of_population = of_population.map(|profile| buckets(&[profile], is_date, &sketch).0);
+        let mut bins = Bins { unit, edges, pieces: Vec::new() };
+        bins.pieces = histogram::pieces(&bins, &all, of_population.as_deref(), &open_ends);
+        let describe = |bin: usize| match edges::within(&all, bins.interval(bin)) {
+            [only] if only.is_point() && !matches!(candidate.bins, Some(Binning::Edges(_))) => label(only.low),
+            _ => bins.label(bin),
+        };
+        (named.unwrap_or_else(|| (0..bins.pieces.len()).map(describe).collect()), Domain::Bins(bins))
+    };
+    let mut variable = Variable::new(candidate.name.clone(), sql_type, states, domain);
+    variable.open_ends = open_ends;
+    Ok(variable)
+}
+
+/// How most rows spell a number, if all columns are text.
+fn spelling(profiles: &[Profile], wanted: f64) -> Option<String> {
+    let all =
+        profiles.iter().flat_map(|profile| profile.listed().filter(|(value, _)| point(profile, value) == Some(wanted)));
+    let commonest =
+        all.map(|(value, mass)| ((mass * 1e3).round() as u64, std::cmp::Reverse(value.to_string()))).max()?;
+    profiles.iter().all(|profile| profile.attribute.class == Class::Text).then_some(commonest.1.0)
+}
+
+fn given_edges(given: &[Value], is_date: bool) -> Option<Vec<f64>> {
+    let edge = |value: &Value| match value {
+        Value::Number(number) if is_date => notation::compact_day(*number).map(f64::ceil),
+        _ => (if is_date { Notation::ClearDate } else { Notation::DecimalPoint }).read(value)?.point(),
+    };
+    Some(given.iter().map(edge).collect::<Option<Vec<f64>>>()?.into_iter().sorted_by(f64::total_cmp).dedup().collect())
+}

@@ -1,0 +1,244 @@
+//! The options with every name resolved: which columns to read, and which of them are one variable,
+//! as far as names and types tell.
+
+mod names;
+mod parse;
+
+use super::options::{Method, Options};
+use crate::data::label::{self, name_key};
+use crate::data::source::{Class, Source};
+use crate::data::value::Value;
+use crate::data::weight::Weighting;
+use crate::error::{Error, Result};
+use crate::network::MAX_VARIABLES;
+use crate::network::finding::{Finding, Skip, What};
+use crate::text::{grouped, quoted};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use names::{ColumnId, Names};
+pub use parse::{Binning, Period, bad_bins};
+
+pub struct Spec {
+    /// In order of their names. Reading may show that some are no variables after all.
+    pub candidates: Vec<Candidate>,
+    /// One for each relation.
+    pub weightings: Vec<Weighting>,
+    pub population: Option<usize>,
+    pub method: Method,
+    pub smoothing: Option<f64>,
+    pub max_parents: usize,
+    /// Parents and children, as positions among the candidates.
+    pub required_edges: Vec<(usize, usize)>,
+    pub forbidden_edges: Vec<(usize, usize)>,
+    /// The columns that their name or type rules out.
+    pub findings: Vec<Finding>,
+}
+
+/// The columns that are to be one variable.
+pub struct Candidate {
+    pub name: String,
+    /// At most one for each relation, in order.
+    pub columns: Vec<ColumnSpec>,
+    /// An option asks for it by name, so it is not skipped.
+    pub is_forced: bool,
+    pub is_categorical: bool,
+    pub bins: Option<Binning>,
+}
+
+pub struct ColumnSpec {
+    pub relation: usize,
+    pub attribute: usize,
+    pub missing: Vec<Value>,
+}
+
+impl Spec {
+    pub fn new(sources: &[Source], options: &Options) -> Result<Self> {
+        let (names, method) = (Names(sources), options.method()?);
+        let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
+        let weightings = parse::weightings(names, options)?;
+        let set = |option: &str, listed: &mut dyn Iterator<Item = &String>| -> Result<HashSet<ColumnId>> {
+            listed.map(|name| names.columns(name, option)).flatten_ok().collect()
+        };
+        let listed = set("columns", &mut options.columns.iter().flatten())?;
+        let excluded = set("exclude", &mut options.exclude.iter().flatten())?;
+        let categorical = set("categorical", &mut options.categorical.iter().flatten())?;
+        let required = set("required_edges", &mut options.required_edges.iter().flatten().flatten())?;
+        let (bins, missing, links) =
+            (parse::bins(names, options)?, parse::missing(names, options)?, parse::links(names, options)?);
+        let linked: HashSet<ColumnId> = links.iter().flatten().flatten().copied().collect();
+        if let Some(&column) = linked.intersection(&excluded).min() {
+            return Err(Error::invalid(format!(
+                "column {} is named in both links and exclude",
+                quoted(&names.qualified(column))
+            )));
+        }
+        let is_forced = |column: &ColumnId| {
+            [&listed, &categorical, &required, &linked].iter().any(|set| set.contains(column))
+                || bins.contains_key(column)
+        };
+        let is_wanted = |column: &ColumnId| {
+            let Weighting { weights, counts } = &weightings[column.0];
+            let is_weight = [weights, counts].into_iter().flatten().any(|name| name == names.spelling(*column));
+            let is_chosen = if options.columns.is_some() { listed.contains(column) } else { !is_weight };
+            linked.contains(column) || (is_chosen && !excluded.contains(column))
+        };
+
+        let all = sources
+            .iter()
+            .enumerate()
+            .flat_map(|(relation, source)| (0..source.attributes.len()).map(move |at| (relation, at)));
+        let (mut usable, mut findings) = (Vec::new(), Vec::new());
+        for column in all.filter(is_wanted) {
+            match ruled_out(names, column).filter(|_| !is_forced(&column)) {
+                None => usable.push(column),
+                Some(finding) if !findings.contains(&finding) => findings.push(finding),
+                Some(_) => {}
+            }
+        }
+        let candidate = |(name, columns): (String, Vec<ColumnId>)| {
+            let spec = |&column: &ColumnId| ColumnSpec {
+                relation: column.0,
+                attribute: column.1,
+                missing: [None, Some(column)].iter().filter_map(|key| missing.get(key)).flatten().cloned().collect(),
+            };
+            let candidate = Candidate {
+                is_forced: columns.iter().any(is_forced),
+                is_categorical: columns.iter().any(|column| categorical.contains(column)),
+                bins: columns.iter().find_map(|column| bins.get(column).cloned()),
+                columns: columns.iter().sorted().map(spec).collect(),
+                name,
+            };
+            if candidate.is_categorical && candidate.bins.is_some() {
+                return Err(Error::invalid(format!(
+                    "column {} is named in both bins and categorical",
+                    quoted(&candidate.name)
+                )));
+            }
+            Ok(candidate)
+        };
+        let groups = match links {
+            Some(links) => by_links(names, links, usable.into_iter().filter(|column| !linked.contains(column))),
+            None => by_names(names, usable),
+        };
+        let candidates: Vec<Candidate> = groups.into_iter().sorted().map(candidate).try_collect()?;
+        if candidates.len() > MAX_VARIABLES {
+            return Err(Error::limit(format!(
+                "the relations have {} different columns",
+                grouped(candidates.len() as f64)
+            ))
+            .detail(format!("A model has at most {} variables.", grouped(MAX_VARIABLES as f64))));
+        } else if let Some(name) = candidates.iter().map(|candidate| &candidate.name).duplicates().next() {
+            return Err(Error::invalid(format!("two variables would be named {}", quoted(name)))
+                .hint("Rename a column in a view."));
+        }
+        Ok(Self {
+            required_edges: edges(names, &candidates, &options.required_edges, "required_edges")?,
+            forbidden_edges: edges(names, &candidates, &options.forbidden_edges, "forbidden_edges")?,
+            max_parents: options.max_parents.map_or(usize::MAX, |limit| limit as usize),
+            smoothing: options.smoothing,
+            candidates,
+            weightings,
+            population,
+            method,
+            findings,
+        })
+    }
+}
+
+fn ruled_out(names: Names, column: ColumnId) -> Option<Finding> {
+    let attribute = &names.0[column.0].attributes[column.1];
+    let reason = match attribute.class {
+        _ if !attribute.is_readable => Skip::Unreadable,
+        _ if name_key(&attribute.name) == "id" => Skip::Key { is_shared: false },
+        Class::Timestamp => Skip::Timestamp,
+        Class::Other => Skip::Type(attribute.sql_type.clone()),
+        _ => return None,
+    };
+    let mut namesakes = (0..names.0.len()).filter_map(|relation| names.find_in(relation, &attribute.name));
+    let differs = namesakes.any(|(relation, at)| names.0[relation].attributes[at].class != attribute.class);
+    let name = if differs { format!("{}.{}", names.0[column.0].name, attribute.name) } else { attribute.name.clone() };
+    Some(Finding::new(&name, What::Skipped(reason)))
+}
+
+fn tidy_name(name: &str) -> String {
+    if name_key(name).is_empty() { name.to_owned() } else { label::tidy(name).into_owned() }
+}
+
+/// Columns of the same name are one variable. Where one relation has two that differ only in
+/// case, the exact spelling counts.
+fn by_names(names: Names, usable: Vec<ColumnId>) -> Vec<(String, Vec<ColumnId>)> {
+    let mut groups = Vec::new();
+    for alike in usable.into_iter().into_group_map_by(|&column| name_key(names.spelling(column))).into_values() {
+        if alike.iter().map(|column| column.0).all_unique() {
+            // Lower case sorts last, and is what SQL's unquoted names fold to.
+            groups
+                .push((tidy_name(alike.iter().map(|&column| names.spelling(column)).max().unwrap_or_default()), alike));
+        } else {
+            groups.extend(alike.into_iter().into_group_map_by(|&column| names.spelling(column).to_owned()));
+        }
+    }
+    groups
+}
+
+/// Each link is one variable, and so is each of the `others`. One whose name is taken goes by its
+/// relation's too.
+fn by_links(
+    names: Names,
+    links: Vec<Vec<ColumnId>>,
+    others: impl Iterator<Item = ColumnId>,
+) -> Vec<(String, Vec<ColumnId>)> {
+    let groups = links.into_iter().chain(others.map(|column| vec![column])).collect_vec();
+    let key = |group: &Vec<ColumnId>| name_key(names.spelling(group[0]));
+    let (all, of_links) = (groups.iter().counts_by(key), groups.iter().filter(|group| group.len() > 1).counts_by(key));
+    let name = |group: Vec<ColumnId>| {
+        let is_taken = (if group.len() > 1 { &of_links } else { &all })[&key(&group)] > 1;
+        (if is_taken { names.qualified(group[0]) } else { tidy_name(names.spelling(group[0])) }, group)
+    };
+    groups.clone().into_iter().map(name).collect()
+}
+
+/// A name that several variables have means all of them where an edge is forbidden.
+fn edges(
+    names: Names,
+    candidates: &[Candidate],
+    given: &Option<Vec<[String; 2]>>,
+    option: &str,
+) -> Result<Vec<(usize, usize)>> {
+    let columns = candidates.iter().enumerate().flat_map(|(position, candidate)| {
+        candidate.columns.iter().map(move |column| ((column.relation, column.attribute), position))
+    });
+    let positions: HashMap<ColumnId, usize> = columns.collect();
+    let find = |name: &String| {
+        let mut found = names
+            .columns(name, option)?
+            .iter()
+            .filter_map(|column| positions.get(column).copied())
+            .unique()
+            .collect_vec();
+        if let Some(&exact) = found.iter().find(|&&position| candidates[position].name == *name) {
+            found = vec![exact];
+        }
+        match found.len() {
+            0 if option == "required_edges" => Err(not_a_variable(name)),
+            2.. if option == "required_edges" => {
+                Err(Error::invalid(format!("{option} names {}, which is more than one variable", quoted(name)))
+                    .hint("Write it as relation.column."))
+            }
+            _ => Ok(found),
+        }
+    };
+    given
+        .iter()
+        .flatten()
+        .map(|[parent, child]| Ok(find(parent)?.into_iter().cartesian_product(find(child)?)))
+        .flatten_ok()
+        .collect()
+}
+
+pub fn not_a_variable(name: &str) -> Error {
+    Error::new(
+        crate::error::Kind::UndefinedVariable,
+        format!("required_edges names {}, which is not a variable", quoted(name)),
+    )
+    .hint("Its column is excluded, or is always NULL.")
+}
