@@ -18,12 +18,14 @@ CREATE FUNCTION @extschema@.lrbn_learn(
     max_parents int DEFAULT NULL,
     required_edges text[][] DEFAULT NULL,
     forbidden_edges text[][] DEFAULT NULL,
-    seed int DEFAULT NULL
+    seed int DEFAULT NULL,
+    links jsonb DEFAULT NULL,
+    missing jsonb DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
-    int, text[], text[], int
+    int, text[], text[], int, jsonb, jsonb
 ) IS 'learn one model from the relations, with options, and return its name';
 
 CREATE FUNCTION @extschema@.lrbn_learn(relation text, VARIADIC others text[] DEFAULT '{}')

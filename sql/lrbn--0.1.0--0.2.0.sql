@@ -1,5 +1,5 @@
 -- Turns the objects of 0.1.0 into those of 0.2.0. The install script explains each of them.
--- Public objects are replaced in place, so that users' views and grants stand.
+-- Public objects are replaced in place where they can be, so that users' views and grants stand.
 
 \echo Use "ALTER EXTENSION lrbn UPDATE" to load this file. \quit
 
@@ -40,6 +40,88 @@ DROP FUNCTION
     @extschema@._lrbn_store(text, boolean, text[], jsonb, bigint, bytea),
     @extschema@._lrbn_refuse(text),
     @extschema@._lrbn_raise_missing(text);
+
+-- lrbn_learn has more options, and a function cannot gain arguments in place. To add an option,
+-- change only the declaration and its comment, as in the install script.
+
+ALTER FUNCTION @extschema@.lrbn_learn(
+    text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
+    int, text[], text[], int
+) RENAME TO _lrbn_learn_0_1_0;
+
+CREATE FUNCTION @extschema@.lrbn_learn(
+    relations text[],
+    model text DEFAULT NULL,
+    replace boolean DEFAULT false,
+    columns text[] DEFAULT NULL,
+    exclude text[] DEFAULT NULL,
+    population text DEFAULT NULL,
+    weights jsonb DEFAULT NULL,
+    counts jsonb DEFAULT NULL,
+    bins jsonb DEFAULT NULL,
+    categorical text[] DEFAULT NULL,
+    score text DEFAULT NULL,
+    search text DEFAULT NULL,
+    smoothing float8 DEFAULT NULL,
+    max_parents int DEFAULT NULL,
+    required_edges text[][] DEFAULT NULL,
+    forbidden_edges text[][] DEFAULT NULL,
+    seed int DEFAULT NULL,
+    links jsonb DEFAULT NULL,
+    missing jsonb DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.lrbn_learn(
+    text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
+    int, text[], text[], int, jsonb, jsonb
+) IS 'learn one model from the relations, with options, and return its name';
+
+DO $$
+DECLARE
+    functions CONSTANT oid := 'pg_proc'::regclass;
+    here CONSTANT oid := (SELECT oid FROM pg_database WHERE datname = current_database());
+    members CONSTANT oid[] := ARRAY(
+        SELECT d.objid FROM pg_depend AS d JOIN pg_extension AS e ON e.oid = d.refobjid
+        WHERE (d.classid, d.refclassid, d.deptype) = (functions, e.tableoid, 'e')
+          AND e.extname = 'lrbn');
+    former record;
+    successor oid;
+BEGIN
+    SELECT * INTO STRICT former FROM pg_proc
+    WHERE oid = ANY (members) AND proname = '_lrbn_learn_0_1_0';
+    SELECT oid INTO STRICT successor FROM pg_proc
+    WHERE oid = ANY (members) AND proname = 'lrbn_learn' AND pronargs > former.pronargs;
+
+    -- The owner and privileges are copied in the catalogs. GRANT would lose who granted each, and
+    -- would record them as the extension's own, which pg_dump omits.
+    UPDATE pg_proc SET proowner = former.proowner, proacl = former.proacl WHERE oid = successor;
+    DELETE FROM pg_shdepend WHERE (dbid, classid, objid) = (here, functions, successor);
+    INSERT INTO pg_shdepend (dbid, classid, objid, objsubid, refclassid, refobjid, deptype)
+    SELECT dbid, classid, successor, objsubid, refclassid, refobjid, deptype FROM pg_shdepend
+    WHERE (dbid, classid, objid) = (here, functions, former.oid);
+    DELETE FROM pg_init_privs WHERE (classoid, objoid) = (functions, successor);
+    INSERT INTO pg_init_privs (objoid, classoid, objsubid, privtype, initprivs)
+    SELECT successor, classoid, objsubid, privtype, initprivs FROM pg_init_privs
+    WHERE (classoid, objoid) = (functions, former.oid);
+
+    IF NOT EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = (functions, former.oid)) THEN
+        EXECUTE format('DROP FUNCTION %s', former.oid::regprocedure);
+        RETURN;
+    END IF;
+
+    -- Users' objects are bound to the old function. It now calls the new one, whose privileges
+    -- therefore apply, and it leaves the extension, so that a dump holds it. Its body is bound
+    -- here, and it must not set search_path, in which the caller's relations are looked up.
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION %1$s.%2$I(%3$s) RETURNS text LANGUAGE sql
+         RETURN %1$s.lrbn_learn(%4$s)',
+        former.pronamespace::regnamespace, former.proname, pg_get_function_arguments(former.oid),
+        (SELECT string_agg('$' || n::text, ', ' ORDER BY n)
+         FROM generate_series(1, former.pronargs::int) AS n));
+    EXECUTE format('COMMENT ON FUNCTION %s IS %L', former.oid::regprocedure,
+                   'calls lrbn_learn for objects made under lrbn 0.1.0; drop it once none is left');
+    EXECUTE format('ALTER EXTENSION lrbn DROP FUNCTION %s', former.oid::regprocedure);
+END $$;
 
 -- 0.1.0 looked names up in its own schema too, so every default, view and rule is bound again.
 -- The expression of digest cannot be replaced, and matches pg_catalog's function exactly.

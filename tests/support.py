@@ -49,6 +49,8 @@ OPTION_TYPES = {
     "required_edges": "text[]",
     "forbidden_edges": "text[]",
     "seed": "int",
+    "links": "jsonb",
+    "missing": "jsonb",
 }
 
 

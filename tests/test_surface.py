@@ -5,7 +5,7 @@ LEARN_OPTIONS = (
     "model text, replace boolean, columns text[], exclude text[], population text, weights jsonb, "
     "counts jsonb, bins jsonb, categorical text[], score text, search text, "
     "smoothing double precision, max_parents integer, required_edges text[], "
-    "forbidden_edges text[], seed integer"
+    "forbidden_edges text[], seed integer, links jsonb, missing jsonb"
 )
 
 ASKING = {

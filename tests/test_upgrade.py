@@ -482,12 +482,69 @@ def test_deliberate_grants_stand_and_reach_a_dump(old, copy_of, tmp_path):
             owner.run("SELECT lrbn_drop('m')")
 
 
+def learn_with_options(db):
+    """The signature of the lrbn_learn that takes options."""
+    query = "SELECT oid::regprocedure::text FROM pg_proc WHERE proname = %s AND pronargs > 2"
+    [(signature,)] = db.rows(query, ["lrbn_learn"])
+    return signature
+
+
+def test_privileges_on_lrbn_learn_stand_and_reach_a_dump(old, copy_of, tmp_path):
+    db = copy_of("grants")
+    function = f"FUNCTION {learn_with_options(db)}"
+    db.run(f"REVOKE EXECUTE ON {function} FROM PUBLIC")
+    db.run(f"GRANT EXECUTE ON {function} TO app WITH GRANT OPTION")
+    db.connect("app").run(f"GRANT EXECUTE ON {function} TO owner")
+    db.run("ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO stranger")
+    granted = f"""SELECT {sorted_acl("proacl")},
+                         ARRAY(SELECT refobjid::regrole::text FROM pg_shdepend, pg_database d
+                               WHERE (dbid, classid, objid) = (d.oid, p.tableoid, p.oid)
+                                 AND datname = current_database() ORDER BY 1)
+                  FROM pg_proc p WHERE oid = %s::regprocedure"""
+    before = db.row(granted, [learn_with_options(db)])
+    upgraded(db).run("ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM stranger")
+
+    cluster, dsn = old.cluster, old.cluster.dsn(db.name)
+    with restored("custom", tmp_path / "dump", cluster, dsn, cluster, "restored") as copy:
+        for each in (db, copy):
+            assert each.row(granted, [learn_with_options(each)]) == before
+            assert learn(each.connect("owner"), "t") == "m"
+            with fails(DENIED, "lrbn_learn"):
+                learn(each.connect("stranger"), "t")
+
+
+def test_objects_that_call_lrbn_learn_stand_and_reach_a_dump(old, copy_of, tmp_path):
+    db = copy_of("models")
+    owner = db.connect("owner")
+    call = "lrbn_learn(ARRAY['t'], 'again', smoothing => 0, required_edges => '{{a,b}}')"
+    owner.run(f"CREATE VIEW learning AS SELECT {call}")
+    owner.run(f"CREATE FUNCTION relearn() RETURNS text BEGIN ATOMIC SELECT {call}; END")
+    assert objects(upgraded(db)) == fresh_objects(copy_of)
+
+    cluster, dsn = old.cluster, old.cluster.dsn(db.name)
+    with restored("custom", tmp_path / "dump", cluster, dsn, cluster, "restored") as copy:
+        for each in (db, copy):
+            owner = each.connect("owner")
+            for query in ("TABLE learning", "SELECT relearn()", f"SELECT {call}"):
+                assert owner.one(query) == "again"
+                assert prob(owner, {"b": "p"}, {"a": "x"}, "again") == approx(0.75)
+                owner.run("SELECT lrbn_drop('again')")
+            each.run(f"REVOKE EXECUTE ON FUNCTION {learn_with_options(each)} FROM PUBLIC")
+            with fails(DENIED, "lrbn_learn"):
+                owner.run("TABLE learning")
+            each.run("DROP EXTENSION lrbn CASCADE")
+            assert each.rows("SELECT proname FROM pg_proc WHERE proname ~ 'lrbn'") == []
+
+
 def test_an_upgrade_by_a_plain_user_runs_nothing_of_theirs(copy_of):
     db = copy_of("plain")
     db.run(f"GRANT CREATE ON DATABASE {db.name} TO plain_plain")
     user = db.connect("plain_plain")
+    user.run("CREATE VIEW mine.learning AS SELECT mine.lrbn_learn(ARRAY['t'], 'again')")
     plant_decoys(user)
     user.run(UPDATE)
+    assert user.one("TABLE mine.learning") == "again"
+    user.run("SELECT mine.lrbn_drop('again')")
     assert version(db) != "0.1.0"
     assert foreign_dependencies(db) == []
     assert user.one("""SELECT mine.lrbn_prob('m', '{"a": "x"}')""") == approx(0.4)
