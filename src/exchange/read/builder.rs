@@ -1,7 +1,7 @@
 //! Makes a valid model of the variables and tables that a parser finds.
 
 use super::draft::{Axis, Draft};
-use super::{Parsed, check_count, malformed};
+use super::{Parsed, check_count, malformed, weka};
 use crate::data::value::Value;
 use crate::data::variable::{MAX_STATES, Variable};
 use crate::error::{Error, Result};
@@ -95,7 +95,9 @@ impl Declaration {
         let Self { offset, name, states, description, .. } = self;
         let Some((offset, value)) = description else {
             check_count(states.len(), MAX_STATES, "states of one variable").map_err(|error| error.at(*offset))?;
-            return Ok(Variable::from_labels(name.clone(), states.clone()));
+            return Ok(
+                weka::binned(name, states).unwrap_or_else(|| Variable::from_labels(name.clone(), states.clone()))
+            );
         };
         let fits = |variable: &Variable| variable.size() == states.len() || (variable.size(), states.len()) == (1, 2);
         property::restore(value, name, states).filter(fits).ok_or_else(|| stale_property(name).at(*offset))

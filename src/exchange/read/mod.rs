@@ -5,6 +5,7 @@ mod bif;
 mod builder;
 mod draft;
 mod scanner;
+mod weka;
 mod xmlbif;
 
 use crate::error::{Error, Kind, Result};

@@ -5,7 +5,7 @@
 
 use super::builder::{Builder, Declaration, Family, check_variables};
 use super::draft::Draft;
-use super::{Fault, Parsed, malformed};
+use super::{Fault, Parsed, malformed, weka};
 use crate::error::Error;
 use crate::interrupt;
 use crate::network::Model;
@@ -73,8 +73,8 @@ fn variable(stream: &mut Stream, element: &BytesStart) -> Parsed<Declaration> {
     stream.children(|stream, name, _| {
         let offset = stream.offset;
         match name {
-            "NAME" => stream.only_text(name, &mut declaration.name),
-            "OUTCOME" => declaration.add_state(stream.trimmed_text()?).map_err(|error| error.at(offset)),
+            "NAME" => stream.only_name(name, &mut declaration.name),
+            "OUTCOME" => declaration.add_state(stream.name()?).map_err(|error| error.at(offset)),
             "PROPERTY" => stream.text().map(|text| declaration.add_property(offset, &text)),
             _ => stream.skip(),
         }
@@ -87,8 +87,8 @@ fn definition(stream: &mut Stream) -> Parsed<(Family, Numbers)> {
     let mut family = Family::new(start);
     let mut numbers = None;
     stream.children(|stream, name, _| match name {
-        "FOR" => stream.only_text(name, &mut family.child),
-        "GIVEN" => family.add_parent(stream.trimmed_text()?).map_err(|error| error.at(start)),
+        "FOR" => stream.only_name(name, &mut family.child),
+        "GIVEN" => family.add_parent(stream.name()?).map_err(|error| error.at(start)),
         "TABLE" if numbers.is_some() => Err(stream.fault("<TABLE> is given twice")),
         "TABLE" => {
             numbers = Some(Numbers { offset: stream.position(), text: stream.text()? });
@@ -217,16 +217,17 @@ impl<'s> Stream<'s> {
         }
     }
 
-    fn trimmed_text(&mut self) -> Parsed<String> {
-        self.text().map(|text| text.trim().to_owned())
+    /// The text of the open element, as the name of a variable or a state.
+    fn name(&mut self) -> Parsed<String> {
+        self.text().map(|text| weka::unquoted(text.trim()))
     }
 
-    /// Reads the text of an element that may occur only once.
-    fn only_text(&mut self, name: &str, target: &mut String) -> Parsed<()> {
+    /// Reads the name in an element that may occur only once.
+    fn only_name(&mut self, name: &str, target: &mut String) -> Parsed<()> {
         if !target.is_empty() {
             return Err(self.fault(format!("<{name}> is given twice")));
         }
-        self.trimmed_text().map(|text| *target = text)
+        self.name().map(|text| *target = text)
     }
 }
 

@@ -88,3 +88,55 @@ fn xmlbif_with_a_dtd_and_no_name() {
     assert_eq!(network.variables()[1].states, ["< 5", "<9", "é"]);
     assert_eq!(network.cells(1), B_GIVEN_A);
 }
+
+/// A network of one variable, which is certain to be in its first state.
+fn with_outcomes(name: &str, states: &[&str]) -> Network {
+    let outcomes: String = states.iter().map(|state| format!("<OUTCOME>{state}</OUTCOME>")).collect();
+    let zeros = " 0".repeat(states.len() - 1);
+    let source = format!(
+        "<BIF><NETWORK><VARIABLE><NAME>{name}</NAME>{outcomes}</VARIABLE>
+         <DEFINITION><FOR>{name}</FOR><TABLE>1{zeros}</TABLE></DEFINITION></NETWORK></BIF>"
+    );
+    read(&source, "xmlbif")
+}
+
+#[test]
+fn only_the_quotes_that_weka_adds_are_removed() {
+    let network = with_outcomes("'a b'", &[r"'it\'s'", r"'5\%'", r"'c:\\new'", "'x,y'", "'?'", r#"'\"q\"'"#]);
+    assert_eq!(network.variables()[0].name, "a b");
+    assert_eq!(network.variables()[0].states, ["it's", "5%", r"c:\new", "x,y", "?", "\"q\""]);
+    let kept = ["'a'", "'a' or 'b'", "'", "''", "' '", r"'a\d'", r"'a b\'", "'80s"];
+    assert_eq!(with_outcomes("v", &kept).variables()[0].states, kept);
+}
+
+#[test]
+fn weka_intervals_are_bins() {
+    for (states, labels) in [
+        (&[r"'\'(-inf--3]\''", r"'\'(-3--0.5]\''", r"'\'(-0.5-inf)\''"][..], &["<=-3", "(-3,-0.5]", ">-0.5"][..]),
+        (&["'(-inf--2.5E-1]'", "'(-2.5E-1-1.0E3]'", "'(1.0E3-inf)'"], &["<=-0.25", "(-0.25,1000]", ">1000"]),
+        (&["'(-inf--0]'", "'(-0-inf)'"], &["<=0", ">0"]),
+        (&[r"'\'All\''"], &["any"]),
+        (&["'All'"], &["any"]),
+    ] {
+        let network = with_outcomes("v", states);
+        assert_eq!(network.variables()[0].states, labels);
+        assert!(network.variables()[0].unit().is_some());
+    }
+}
+
+#[test]
+fn intervals_that_do_not_cover_all_numbers_in_order_are_labels() {
+    for states in [
+        &["'(-inf-1]'", "'(2-inf)'"][..],
+        &["'(1-inf)'", "'(-inf-1]'"],
+        &["'(0-1]'", "'(1-2]'"],
+        &["'(-inf-1]'", "'(1-1]'", "'(1-inf)'"],
+        &["'(-inf-NaN]'", "'(NaN-inf)'"],
+        &["'(-inf-1]'", "'(1-inf)'", "other"],
+        &["All"],
+    ] {
+        let network = with_outcomes("v", states);
+        assert_eq!(network.variables()[0].states, states);
+        assert!(network.variables()[0].unit().is_none());
+    }
+}
