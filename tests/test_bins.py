@@ -21,6 +21,15 @@ def people(db):
     return db
 
 
+def in_bin(column, label):
+    """The SQL condition that the label of a bin of numbers stands for."""
+    if label[0] in "[(":
+        low, high = label[1:-1].split(",")
+        above, below = {"[": ">=", "(": ">"}[label[0]], {"]": "<=", ")": "<"}[label[-1]]
+        return f"{column} {above} {low} AND {column} {below} {high}"
+    return f"{column} {label}" if label[0] in "<>" else f"{column} = {label}"
+
+
 def test_ranges_match_sql_wherever_they_cut(people):
     with messages(people) as heard:
         learn(people, "people")
@@ -85,10 +94,12 @@ def test_event_and_evidence_inside_one_bin(people):
 
 
 def test_a_number_of_bins(people):
-    learn(people, "people", bins={"spend": 4})
+    learn(people, "people", bins={"spend": 4}, smoothing=0)
     shares = dist(people, "spend")
-    assert len(shares) == 4
-    assert min(shares.values()) > 0.15
+    assert list(shares.values()) == approx([0.25] * 4, abs=0.1)
+    assert shares == approx(
+        {label: share(people, "people", in_bin("spend", label)) for label in shares}
+    )
 
 
 def test_edges_for_dates(people):
@@ -120,9 +131,12 @@ def test_categorical_numbers_are_not_binned(people):
 
 def test_twenty_repeated_values_have_a_state_each(db):
     db.run("CREATE TABLE t AS SELECT i % 20 AS few, i % 50 AS many FROM generate_series(1, 2000) i")
-    learn(db, "t")
+    learn(db, "t", smoothing=0)
     assert variables(db)["few"] == [str(i) for i in range(20)]
-    assert len(variables(db)["many"]) < 50
+    assert dist(db, "few") == approx({str(i): 1 / 20 for i in range(20)})
+    bins = dist(db, "many")
+    assert len(bins) < 50
+    assert bins == approx({label: share(db, "t", in_bin("many", label)) for label in bins})
 
 
 def test_relations_share_one_set_of_bins(people):
@@ -159,4 +173,7 @@ def test_very_large_and_very_small_numbers(db, scale):
     learn(db, "t")
     cut = 15.1 * float(scale)
     assert prob(db, {"x": {"<": cut}}) == approx(share(db, "t", f"x < {cut!r}"), abs=0.01)
-    assert len(set(variables(db)["x"])) == len(variables(db)["x"]) > 1
+    assert expect(db, "x") == approx(db.one("SELECT sum(x / 5000) FROM t"), rel=1e-3, abs=0)
+    bins = dist(db, "x")
+    assert max(bins.values()) < 0.25
+    assert bins == approx({label: share(db, "t", in_bin("x", label)) for label in bins}, abs=1e-3)

@@ -6,6 +6,7 @@ from pytest import approx
 from tests.support import (
     INVALID,
     dist,
+    expect,
     fails,
     findings,
     holders,
@@ -87,7 +88,10 @@ def test_toy_tables_keep_their_ordinary_columns(db):
     table(db, "people", "age int, gender text, income int", people)
     learn(db, "purchases", "people")
     assert holders(db) == {"age": 2, "gender": 2, "product": 1, "income": 1}
-    assert 0 < prob(db, {"product": "laptop"}, {"income": 31000}) <= 1
+    assert prob(db, {"product": "laptop"}) == approx(1 / 6, abs=0.01)
+    graph = saturated(["age", "product"], ["age", "income"])
+    learn(db, "purchases", "people", categorical=["age", "income"], **graph)
+    assert prob(db, {"product": "laptop"}, {"income": 31000}) == approx(1)
 
 
 @pytest.mark.parametrize("kind", ["int", "text"])
@@ -103,6 +107,9 @@ def test_a_row_number_is_skipped_and_a_nearly_unique_income_is_binned(db, kind):
         learn(db, "t")
     assert set(variables(db)) == {"income", "sex"}
     assert 2 <= len(variables(db)["income"]) <= 30
+    assert expect(db, "income") == approx(db.one("SELECT avg(income::float8) FROM t"), rel=0.005)
+    wanted = share(db, "t", "income::int < 77777")
+    assert prob(db, {"income": {"<": 77777}}) == approx(wanted, abs=0.01)
     assert "seq" in heard.text
     assert "income" in heard.text
 
@@ -113,7 +120,9 @@ def test_spellings_of_a_word_merge_and_codes_stay_apart(db):
     with messages(db) as heard:
         learn(db, "t", smoothing=0)
     assert dist(db, "genotype") == approx({"AA": 0.5, "Aa": 0.25, "aa": 0.25})
-    assert len(variables(db)["sex"]) == 2
+    assert {label.lower(): p for label, p in dist(db, "sex").items()} == approx(
+        {"male": 0.75, "female": 0.25}
+    )
     assert prob(db, {"sex": "male"}) == approx(0.75)
     assert prob(db, {"genotype": "aa"}) == approx(0.25)
     assert "sex" in heard.text

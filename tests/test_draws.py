@@ -99,6 +99,13 @@ def test_a_sample_is_typed_and_realistic(donors):
         least, most = donors.row(f"SELECT min({column}), max({column}) FROM donors")
         assert least <= low < high <= most
         assert distinct > 50
+        deciles = f"""SELECT percentile_disc('{{0.1,0.3,0.5,0.7,0.9}}'::float8[])
+                      WITHIN GROUP (ORDER BY {column})"""
+        for cut in donors.one(f"{deciles} FROM donors"):
+            below = f"{column} <= '{cut}'"
+            assert share(donors, "synthetic", below) == approx(
+                share(donors, "donors", below), abs=0.015
+            )
     for event in ("region IS NULL", "owner AND tier = 'gold'", "joined < '2021-03-03'"):
         assert share(donors, "synthetic", event) == approx(share(donors, "donors", event), abs=0.02)
 

@@ -66,9 +66,9 @@ def ask_for_a_joint(db):
 
 
 def sample(db):
-    query = """SELECT count(a), count(DISTINCT b)
+    query = """SELECT count(a), array_agg(DISTINCT b ORDER BY b)
                FROM lrbn_sample('dense', 1000, '{"b": ["s1", "s2"]}') AS s(a text, b text)"""
-    assert db.row(query) == (1000, 2)
+    assert db.row(query) == (1000, ["s1", "s2"])
 
 
 def export(db):

@@ -141,5 +141,12 @@ def test_a_dense_block_of_columns_leaves_edges_for_the_rest(db, shared_data):
     learn(db, "t")
     # Whoever pays for a kind of policy has one.
     assert prob(db, {"amotsco": 0}, {"pmotsco": "f 200-499"}) < 0.05
-    scores = """SELECT count(DISTINCT lrbn_prob('m', '{"caravan": "insurance"}', t)) FROM t"""
-    assert db.one(scores) > 1
+    # The scores are right on average, and the best fifth holds well over its share of buyers.
+    scored, bought, bought_by_best = db.row(
+        """SELECT avg(score), avg(buys)::float8, (avg(buys) FILTER (WHERE fifth = 5))::float8
+           FROM (SELECT score, (caravan = 'insurance')::int, ntile(5) OVER (ORDER BY score)
+                 FROM t, lrbn_prob('m', '{"caravan": "insurance"}', t) score
+                ) s(score, buys, fifth)"""
+    )
+    assert scored == approx(bought, abs=0.01)
+    assert bought_by_best > 1.5 * bought

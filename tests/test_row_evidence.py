@@ -142,8 +142,25 @@ def test_over_100_columns_of_evidence(db):
         ),
         strict=True,
     )
-    assert len(set(by_row)) > 1
     assert by_row == approx(by_json)
+
+    # With one edge, the answer is a share of the rows that agree on a column past the hundredth.
+    learn(
+        db,
+        "wide",
+        max_parents=1,
+        smoothing=0,
+        required_edges=[["c117", "c110"]],
+        forbidden_edges=[["c110", f"c{k}"] for k in range(120) if k != 110],
+    )
+    found, wanted = zip(
+        *db.rows(
+            """SELECT lrbn_prob('m', '{"c110": true}', w),
+                      avg(c110::int::float8) OVER (PARTITION BY c117) FROM wide w"""
+        ),
+        strict=True,
+    )
+    assert found == approx(wanted)
 
 
 def test_partitions_with_columns_in_another_order(db, wanted):

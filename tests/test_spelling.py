@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from tests.support import dist, expect, holders, learn, messages, prob, table, variables
+from tests.support import dist, expect, holders, learn, messages, prob, saturated, table, variables
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,10 @@ from tests.support import dist, expect, holders, learn, messages, prob, table, v
 def test_numbers_in_any_notation(db, labels, numbers):
     table(db, "t", "amount text", [(label,) for label in labels] * 20)
     learn(db, "t", smoothing=0)
-    assert sorted(map(float, variables(db)["amount"])) == sorted(numbers)
+    assert len(variables(db)["amount"]) == len(numbers)
+    for number in numbers:
+        assert prob(db, {"amount": number}) == approx(1 / len(numbers))
+    assert expect(db, "amount") == approx(sum(numbers) / len(numbers))
 
 
 @pytest.mark.parametrize(
@@ -51,8 +54,11 @@ def test_codes_keep_their_zeros(db):
 
 def test_one_letter_answers_in_either_case(db):
     table(db, "t", "sex text, member text", [("M", "y"), ("m", "Y"), ("F", "N"), ("f", "n")] * 20)
-    learn(db, "t")
+    learn(db, "t", **saturated(["sex", "member"]))
     assert [len(states) for states in variables(db).values()] == [2, 2]
+    for sex, member in ["My", "mY", "FN", "fn"]:
+        assert prob(db, {"sex": sex}) == approx(0.5)
+        assert prob(db, {"member": member}, {"sex": sex}) == approx(1)
 
 
 @pytest.mark.parametrize("spelled", ["to_char(v, 'FM$999,990.00')", "replace(v::text, '.', ',')"])
@@ -72,7 +78,9 @@ def test_many_labels_of_which_some_look_like_numbers(db, memory):
     )
     db.run(f"SET lrbn.learn_memory = '{memory}'")
     learn(db, "t", weights={"t": "w"})
-    assert len(variables(db)["item"]) == 10000
+    assert set(variables(db)["item"]) == {
+        item for (item,) in db.rows("SELECT DISTINCT item FROM t")
+    }
     assert prob(db, {"even": True}) == approx(1 / 3, abs=0.002)
     assert prob(db, {"item": "9999"}) == approx(2 / 15000, rel=0.05)
 
