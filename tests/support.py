@@ -141,6 +141,11 @@ def parameters(db, model="m"):
     return {row[:3]: row[3] for row in rows}
 
 
+def rows_counted(db, variable, model="m"):
+    """How many rows the table of a variable rests on."""
+    return db.one("SELECT sum(count) FROM lrbn_cpt(%s, %s)", [model, variable])
+
+
 def assert_same_model(db, first, second):
     assert edges(db, first) == edges(db, second)
     assert parameters(db, first) == pytest.approx(parameters(db, second), abs=1e-6)
