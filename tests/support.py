@@ -49,6 +49,8 @@ OPTION_TYPES = {
     "required_edges": "text[]",
     "forbidden_edges": "text[]",
     "seed": "int",
+    "links": "jsonb",
+    "missing": "jsonb",
 }
 
 
@@ -137,6 +139,11 @@ def parameters(db, model="m"):
     )
     assert rows, f"model {model} has no tables"
     return {row[:3]: row[3] for row in rows}
+
+
+def rows_counted(db, variable, model="m"):
+    """How many rows the table of a variable rests on."""
+    return db.one("SELECT sum(count) FROM lrbn_cpt(%s, %s)", [model, variable])
 
 
 def assert_same_model(db, first, second):
