@@ -3,6 +3,7 @@
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::query::distribution;
 use crate::data::variable::Domain;
 use crate::error::Result;
 use crate::network::Network;
@@ -52,12 +53,10 @@ impl<'a> Basis<'a> {
         while !waiting.is_empty() {
             let merit = |relation: &&&'a Relation| {
                 let held = waiting.iter().filter(|&&variable| relation.holds(variable));
-                let shared =
-                    relation.variables.iter().filter(|&&variable| sides.iter().all(|side| side.holds(variable)));
                 (
                     held.clone().count(),
                     held.filter(|variable| event.variables().contains(variable)).count(),
-                    shared.count(),
+                    shared(relation, &sides).count(),
                     Reverse(&relation.name),
                 )
             };
@@ -75,10 +74,9 @@ impl<'a> Basis<'a> {
             }
             Self::Linked(sides) => sides,
         };
-        let all = 0..network.variables().len();
-        let mut links = all.clone().filter(|&variable| sides.iter().all(|side| side.holds(variable))).collect_vec();
+        let mut links = shared(sides[0], sides).collect_vec();
         if sides.len() > 2 || links.is_empty() {
-            links = all
+            links = (0..network.variables().len())
                 .filter(|&variable| {
                     provenance.holders(variable).count() > 1 && sides.iter().any(|side| side.holds(variable))
                 })
@@ -86,6 +84,11 @@ impl<'a> Basis<'a> {
         }
         format!("linked through {}", list(links.iter().map(|&variable| &network.variables()[variable].name)))
     }
+}
+
+/// The variables of `relation` that all of `others` hold too, in order.
+pub fn shared(relation: &Relation, others: &[&Relation]) -> impl Iterator<Item = usize> {
+    relation.variables.iter().copied().filter(|&variable| others.iter().all(|other| other.holds(variable)))
 }
 
 /// Says which ranges of the evidence act only through the bins that they touch.
@@ -100,39 +103,33 @@ pub fn coarsened(network: &Network, event: &Condition, given: &Evidence) -> Opti
         .map(|names| format!("the range of {names} cuts a bin"))
 }
 
-impl Engine {
-    /// The share of the evidence in states of links that a needed relation has no rows for, and
-    /// that in words. Nothing bounds the answer there.
-    pub(super) fn extrapolated(&mut self, basis: &Basis, given: &Evidence) -> Result<Option<(f64, String)>> {
-        let network = self.network.clone();
-        let groups: Vec<&[&Relation]> = match basis {
-            Basis::Observed(observers) => vec![observers],
-            Basis::Linked(sides) => sides.chunks(1).collect(),
+/// The share of the evidence in states of links that a needed relation has no rows for, and
+/// that in words. Nothing bounds the answer there.
+pub fn extrapolated(engine: &mut Engine, basis: &Basis, given: &Evidence) -> Result<Option<(f64, String)>> {
+    let network = engine.network.clone();
+    let groups: Vec<&[&Relation]> = match basis {
+        Basis::Observed(observers) => vec![observers],
+        Basis::Linked(sides) => sides.chunks(1).collect(),
+    };
+    let (mut share, mut names) = (0.0, Vec::new());
+    for (group, variable) in
+        groups.into_iter().flat_map(|group| group[0].variables.iter().map(move |&variable| (group, variable)))
+    {
+        let lacks = |&state: &usize| {
+            group.iter().all(|relation| relation.marginal(variable).is_some_and(|counts| counts[state] == 0.0))
         };
-        let (mut share, mut names) = (0.0, Vec::new());
-        for (group, variable) in
-            groups.into_iter().flat_map(|group| group[0].variables.iter().map(move |&variable| (group, variable)))
-        {
-            let lacks = |&state: &usize| {
-                group.iter().all(|relation| relation.marginal(variable).is_some_and(|counts| counts[state] == 0.0))
-            };
-            let lacking = (0..network.variables()[variable].states.len()).filter(lacks).collect_vec();
-            if let Some(cells) = if lacking.is_empty() { None } else { self.distribution(&[variable], given)? } {
-                let own: f64 = lacking.iter().map(|&state| cells[state]).sum();
-                share += own;
-                names.extend((own >= NEGLIGIBLE / 10.0).then_some(&network.variables()[variable].name));
-            }
+        let lacking = (0..network.variables()[variable].states.len()).filter(lacks).collect_vec();
+        if let Some(cells) = if lacking.is_empty() { None } else { distribution(engine, &[variable], given)? } {
+            let own: f64 = lacking.iter().map(|&state| cells[state]).sum();
+            share += own;
+            names.extend((own >= NEGLIGIBLE / 10.0).then_some(&network.variables()[variable].name));
         }
-        let share = share.min(1.0);
-        Ok((share >= NEGLIGIBLE).then(|| {
-            (
-                share,
-                format!(
-                    "{} extrapolated to values of {} without rows",
-                    percent(share),
-                    list(names.into_iter().unique())
-                ),
-            )
-        }))
     }
+    let share = share.min(1.0);
+    Ok((share >= NEGLIGIBLE).then(|| {
+        (
+            share,
+            format!("{} extrapolated to values of {} without rows", percent(share), list(names.into_iter().unique())),
+        )
+    }))
 }

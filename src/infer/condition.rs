@@ -46,10 +46,10 @@ impl Condition {
         for (name, raw) in entries {
             interrupt::check();
             let position = network.require(&name)?;
-            let reader = Reader { model: network.name(), variable: &network.variables()[position] };
+            let parser = TermParser { model: network.name(), variable: &network.variables()[position] };
             let json = serde_json::from_str(raw.get())
-                .map_err(|_| reader.malformed("A number is out of range, or the nesting too deep."))?;
-            match reader.condition(&json)? {
+                .map_err(|_| parser.malformed("A number is out of range, or the nesting too deep."))?;
+            match parser.condition(&json)? {
                 Some(selection) => condition.terms.push(Term::new(network, position, selection)),
                 None => condition.has_null = true,
             }
@@ -74,13 +74,13 @@ pub fn unseen(model: &str, variable: &Variable, value: &Value) -> Error {
     Error::invalid(format!("variable {name} of model {} has no value {}", quoted(model), quoted(&value))).hint(hint)
 }
 
-/// Reads what is said of one variable. `None` stands for null.
-struct Reader<'a> {
+/// Parses what is said of one variable. `None` stands for null.
+struct TermParser<'a> {
     model: &'a str,
     variable: &'a Variable,
 }
 
-impl Reader<'_> {
+impl TermParser<'_> {
     fn malformed(&self, detail: &str) -> Error {
         Error::invalid(format!("invalid condition on variable {}", quoted(&self.variable.name)))
             .detail(detail)

@@ -32,25 +32,12 @@ pub fn realise(network: &Network, evidence: &Evidence, position: usize, state: u
     let variable = &network.variables()[position];
     match &variable.domain {
         Domain::Bins(bins) if state < variable.states.len() => {
-            let parts = evidence.parts(position, bins, state);
-            let whole: f64 = parts.iter().map(|part| part.weight).sum();
-            let part = parts.get(pick(parts.iter().map(|part| part.weight / whole), rng));
-            part.map_or(Value::Null, |part| bins.unit.value(part.draw(bins, state, rng)))
+            let segments = evidence.segments(position, bins, state);
+            let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
+            let segment = segments.get(pick(segments.iter().map(|segment| segment.weight / whole), rng));
+            segment.map_or(Value::Null, |segment| bins.unit.value(segment.draw(bins, state, rng)))
         }
         _ => variable.value(state),
-    }
-}
-
-impl Engine {
-    /// `None` if the evidence is impossible.
-    pub fn sampler(&mut self, variables: &[usize], evidence: &Evidence) -> Result<Option<Sampler>> {
-        let Some(trace) = self.remembered_trace(evidence)? else { return Ok(None) };
-        let network = &self.network;
-        let mut wanted = FixedBitSet::with_capacity(network.variables().len());
-        variables.iter().for_each(|&variable| wanted.union_with(network.ancestors(variable)));
-        evidence.variables().for_each(|variable| wanted.difference_with(network.ancestors(variable)));
-        let rest = network.order().iter().filter(|&&one| wanted.contains(one)).map(|&one| (one, Vec::new())).collect();
-        Ok(Some(Sampler { states: evidence.states.clone(), trace, rest }))
     }
 }
 
@@ -64,6 +51,17 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    /// `None` if the evidence is impossible.
+    pub fn new(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Self>> {
+        let Some(trace) = engine.remembered_trace(evidence)? else { return Ok(None) };
+        let network = &engine.network;
+        let mut wanted = FixedBitSet::with_capacity(network.variables().len());
+        variables.iter().for_each(|&variable| wanted.union_with(network.ancestors(variable)));
+        evidence.variables().for_each(|variable| wanted.difference_with(network.ancestors(variable)));
+        let rest = network.order().iter().filter(|&&one| wanted.contains(one)).map(|&one| (one, Vec::new())).collect();
+        Ok(Some(Self { states: evidence.states.clone(), trace, rest }))
+    }
+
     /// Spends time once to make each of many draws quicker.
     pub fn prepare(&mut self) {
         let network = &self.trace.network;

@@ -100,7 +100,7 @@ impl Engine {
             counts.get_mut(state).into_iter().for_each(|count| *count += 1);
         }
         let rows: usize = counts.iter().sum();
-        let measures = self.distribution(&read[..1], evidence)?.filter(|_| rows > 0).map(|modelled| {
+        let measures = super::query::distribution(self, &read[..1], evidence)?.filter(|_| rows > 0).map(|modelled| {
             let pairs = counts.iter().map(|&count| count as f64 / rows as f64).zip(modelled);
             let kl = pairs.clone().filter(|(p, _)| *p > 0.0).map(|(p, q)| p * (p / q).log2()).sum();
             [kl, pairs.map(|(p, q)| (p - q).abs()).sum::<f64>() / counts.len() as f64]

@@ -1,7 +1,7 @@
 //! What is known about each variable.
 
 use super::condition::{Condition, Term};
-use super::selection::{Part, Selection};
+use super::selection::{Segment, Selection};
 use crate::data::bins::Bins;
 use crate::data::value::Value;
 use crate::data::variable::{Domain, Place};
@@ -135,11 +135,11 @@ impl Evidence {
         hard.map(|term| term.weights[usize::from(self.states[term.variable])].ln()).sum()
     }
 
-    /// The parts of a bin that the evidence leaves.
-    pub(super) fn parts(&self, variable: usize, bins: &Bins, bin: usize) -> smallvec::SmallVec<[Part; 1]> {
+    /// The segments of a bin that the evidence leaves.
+    pub(super) fn segments(&self, variable: usize, bins: &Bins, bin: usize) -> smallvec::SmallVec<[Segment; 1]> {
         match self.term(variable) {
-            Some(term) => term.selection.parts(bins, bin).into(),
-            None => [Part { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
+            Some(term) => term.selection.segments(bins, bin).into(),
+            None => [Segment { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
         }
     }
 

@@ -5,9 +5,10 @@
 //! asked for only decides which part of that row is returned, so a variable has one distribution
 //! in any company.
 
-use super::draw::pick;
+use super::draw::{Sampler, pick};
 use super::engine::Engine;
-use super::evidence::{Evidence, HARD};
+use super::evidence::Evidence;
+use super::query::distribution;
 use crate::data::codes::Codes;
 use crate::data::rows::Rows;
 use crate::error::Result;
@@ -18,28 +19,37 @@ use crate::network::skips::{Filter, Skips};
 use itertools::Itertools;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
-use std::rc::Rc;
+use std::cell::OnceCell;
 
 /// A model that has no record of its skip patterns shows them in a sample of so many rows.
 const SAMPLED_ROWS: usize = 20_000;
 
-impl Engine {
+/// Imputes from one model.
+#[derive(Default)]
+pub struct Imputer {
+    /// For a model that has no record of its skip patterns.
+    sampled_skips: OnceCell<Skips>,
+}
+
+impl Imputer {
     /// One joint draw of distinct `variables`. A state is hidden only where the variable is skipped.
     pub fn impute(
-        &mut self,
+        &self,
+        engine: &mut Engine,
         variables: &[usize],
         evidence: &Evidence,
         rng: &mut impl Rng,
     ) -> Result<Option<Vec<usize>>> {
-        let network = self.network.clone();
+        let network = engine.network.clone();
         if !variables.iter().any(|&variable| network.variables()[variable].nullable) {
-            return self.draw_in_turn(variables, evidence, rng);
+            return draw_in_turn(engine, variables, evidence, rng);
         }
-        let skips = self.skips()?;
-        let Some(mut row) = self.sampler(network.order(), evidence)?.map(|mut all| all.draw(rng).to_vec()) else {
+        let skips = self.skips(engine, &network)?;
+        let Some(mut row) = Sampler::new(engine, network.order(), evidence)?.map(|mut all| all.draw(rng).to_vec())
+        else {
             return Ok(None);
         };
-        for variable in needed(&network, &skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
+        for variable in needed(&network, skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
             let hidden = network.variables()[variable].states.len() as u16;
             if skips.of[variable].filters.iter().any(|filter| applies(filter, &row)) {
                 row[variable] = hidden;
@@ -49,102 +59,76 @@ impl Engine {
                 // yields to it instead.
                 let is_follow_up = |other: usize| !evidence.has(other) && skips.of[other].depends_on(variable);
                 let counts = |other: usize| !skips.of[variable].rivals.contains(&other) && !is_follow_up(other);
-                row[variable] = self.fill(variable, &row, counts, rng)?;
+                row[variable] = fill(engine, variable, &row, counts, rng)?;
             }
         }
         Ok(Some(variables.iter().map(|&variable| row[variable].into()).collect()))
     }
 
-    /// By the chain rule, which needs no whole row and so can remember its answers.
-    fn draw_in_turn(
-        &mut self,
-        variables: &[usize],
-        evidence: &Evidence,
-        rng: &mut impl Rng,
-    ) -> Result<Option<Vec<usize>>> {
-        let mut extended = (variables.len() > 1).then(|| evidence.clone());
-        let mut states = Vec::with_capacity(variables.len());
-        for &variable in variables {
-            let Some(cells) = self.distribution(&[variable], extended.as_ref().unwrap_or(evidence))? else {
-                return Ok(None);
-            };
-            let state = pick(cells.into_iter(), rng);
-            extended.iter_mut().for_each(|evidence| evidence.observe(variable, state as u16));
-            states.push(state);
+    fn skips<'a>(&'a self, engine: &mut Engine, network: &'a Network) -> Result<&'a Skips> {
+        if let Some(known) = network.model().skips.as_ref().or(self.sampled_skips.get()) {
+            return Ok(known);
         }
-        Ok(Some(states))
+        let families = (0..network.variables().len()).map(|child| network.scope(network.family(child))).collect_vec();
+        let found = Skips::find(network.variables(), &families, &[&sampled_rows(engine)?]);
+        Ok(self.sampled_skips.get_or_init(|| found))
     }
+}
 
-    /// A known state of `variable`, given each known value of the row that `counts`.
-    fn fill(
-        &mut self,
-        variable: usize,
-        row: &[u16],
-        counts: impl Fn(usize) -> bool,
-        rng: &mut impl Rng,
-    ) -> Result<u16> {
-        let (network, known) = (self.network.clone(), self.network.variables()[variable].states.len());
-        let mut values = Evidence::none(&network);
-        for (other, &state) in row.iter().enumerate().filter(|(other, _)| counts(*other)) {
-            network.variables()[other].label(state.into()).inspect(|_| values.observe(other, state));
-        }
-        for evidence in [values, Evidence::none(&network)] {
-            let mut shares = self.posterior(&[variable], &evidence)?.map_or(Vec::new(), |all| all[..known].to_vec());
-            if normalize(&mut shares) > 0.0 {
-                return Ok(pick(shares.into_iter(), rng) as u16);
-            }
-        }
-        Ok(known as u16)
-    }
-
-    fn skips(&mut self) -> Result<Rc<Skips>> {
-        if let Some(known) = &self.skips {
-            return Ok(known.clone());
-        }
-        let network = self.network.clone();
-        let skips = match &network.model().skips {
-            Some(stored) => stored.clone(),
-            None => {
-                let families =
-                    (0..network.variables().len()).map(|child| network.scope(network.family(child))).collect_vec();
-                Skips::find(network.variables(), &families, &[&self.sampled_rows()?])
-            }
+/// By the chain rule, which needs no whole row and so can remember its answers.
+fn draw_in_turn(
+    engine: &mut Engine,
+    variables: &[usize],
+    evidence: &Evidence,
+    rng: &mut impl Rng,
+) -> Result<Option<Vec<usize>>> {
+    let mut extended = (variables.len() > 1).then(|| evidence.clone());
+    let mut states = Vec::with_capacity(variables.len());
+    for &variable in variables {
+        let Some(cells) = distribution(engine, &[variable], extended.as_ref().unwrap_or(evidence))? else {
+            return Ok(None);
         };
-        Ok(self.skips.insert(Rc::new(skips)).clone())
+        let state = pick(cells.into_iter(), rng);
+        extended.iter_mut().for_each(|evidence| evidence.observe(variable, state as u16));
+        states.push(state);
     }
+    Ok(Some(states))
+}
 
-    fn sampled_rows(&mut self) -> Result<Rows> {
-        let network = self.network.clone();
-        let mut sampler = self.sampler(network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
-        sampler.prepare();
-        let (mut columns, rng) =
-            (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
-        for _ in 0..SAMPLED_ROWS {
-            interrupt::check();
-            columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
+/// A known state of `variable`, given each known value of the row that `counts`.
+fn fill(
+    engine: &mut Engine,
+    variable: usize,
+    row: &[u16],
+    counts: impl Fn(usize) -> bool,
+    rng: &mut impl Rng,
+) -> Result<u16> {
+    let (network, known) = (engine.network.clone(), engine.network.variables()[variable].states.len());
+    let mut values = Evidence::none(&network);
+    for (other, &state) in row.iter().enumerate().filter(|(other, _)| counts(*other)) {
+        network.variables()[other].label(state.into()).inspect(|_| values.observe(other, state));
+    }
+    for evidence in [values, Evidence::none(&network)] {
+        let mut shares = engine.posterior(&[variable], &evidence)?.map_or(Vec::new(), |all| all[..known].to_vec());
+        if normalize(&mut shares) > 0.0 {
+            return Ok(pick(shares.into_iter(), rng) as u16);
         }
-        Ok(Rows { len: SAMPLED_ROWS, columns: columns.into_iter().map(Some).collect(), masses: None })
     }
+    Ok(known as u16)
+}
 
-    /// Whether the evidence leaves only groups in which `variable` was never known, so that there
-    /// is nothing to say about its values.
-    #[inline]
-    pub(super) fn is_never_known(&self, variable: usize, evidence: &Evidence) -> bool {
-        let network = &*self.network;
-        let rules_out = |filter: &Filter| {
-            let variables = filter.scope.variables();
-            if !variables.iter().all(|&other| evidence.has(other)) {
-                return false;
-            } else if variables.iter().all(|&other| evidence.roles[other] == HARD) {
-                return filter.find(|other| evidence.states[other].into()) == Some(true);
-            }
-            let left = variables.iter().map(|&other| evidence.states_left(network, other).collect_vec());
-            left.multi_cartesian_product().all(|states| {
-                filter.find(|other| states[variables.iter().take_while(|&&own| own != other).count()]) == Some(true)
-            })
-        };
-        network.model().skips.as_ref().is_some_and(|skips| skips.of[variable].filters.iter().any(rules_out))
+fn sampled_rows(engine: &mut Engine) -> Result<Rows> {
+    let network = engine.network.clone();
+    let mut sampler =
+        Sampler::new(engine, network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
+    sampler.prepare();
+    let (mut columns, rng) =
+        (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    for _ in 0..SAMPLED_ROWS {
+        interrupt::check();
+        columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
     }
+    Ok(Rows { len: SAMPLED_ROWS, columns: columns.into_iter().map(Some).collect(), masses: None })
 }
 
 fn applies(filter: &Filter, row: &[u16]) -> bool {

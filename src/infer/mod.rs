@@ -1,22 +1,28 @@
 //! Exact answers from a network.
 //!
-//! A [`condition`] becomes [`evidence`]. The [`engine`] compiles one `plan` for each shape of
-//! question and `run`s it; the other modules are the questions.
+//! A [`condition`] becomes [`evidence`]. Each shape of question is `compile`d to a `plan`, which the
+//! `plan_cache` keeps. The [`engine`] `run`s plans and remembers their answers. The questions are
+//! functions of an engine: [`query`], [`estimate`] with its `basis` and `bounds`, [`draw`],
+//! [`impute`] and [`evaluate`].
 
 mod basis;
 mod bounds;
+mod compile;
 pub mod condition;
 pub mod draw;
 pub mod engine;
 pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
-mod impute;
+pub mod impute;
 mod plan;
-mod query;
+mod plan_cache;
+pub mod query;
 mod relevance;
 mod run;
 mod selection;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use engine::joint_without_evidence;

@@ -9,7 +9,7 @@ pub enum Goal {
     #[default]
     Posterior,
     /// The probability of the evidence, maximised over any targets, with every step kept.
-    Whole,
+    Likelihood,
 }
 
 /// A variable's mark holds its role in its low bits, and these.

@@ -112,8 +112,8 @@ pub fn product<S: Scale>(cursors: &[Cursor], state: usize) -> f64 {
 /// Visits each cell of the step's result, by its position in it.
 #[inline(always)]
 pub fn walk(step: &Step, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[Cursor])) {
-    let mut digits: SmallVec<[usize; 8]> = smallvec![0; step.scope.len()];
-    let (digits, scope) = (&mut digits[..], &step.scope[..]);
+    let mut digits: SmallVec<[usize; 8]> = smallvec![0; step.scope.sizes().len()];
+    let (digits, sizes) = (&mut digits[..], step.scope.sizes());
     let mut unchecked = 0;
     for cell in 0..step.cells.len() {
         visit(cell, cursors);
@@ -122,9 +122,9 @@ pub fn walk(step: &Step, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[
             unchecked = 0;
             interrupt::check();
         }
-        for axis in (0..scope.len()).rev() {
+        for axis in (0..sizes.len()).rev() {
             digits[axis] += 1;
-            if digits[axis] < scope[axis].1 {
+            if digits[axis] < sizes[axis] {
                 let jumps = &step.jumps[axis * cursors.len()..][..cursors.len()];
                 cursors.iter_mut().zip(jumps).for_each(|(cursor, jump)| cursor.at = cursor.at.wrapping_add(*jump));
                 break;

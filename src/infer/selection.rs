@@ -22,7 +22,7 @@ pub enum Selection {
 
 /// The selected rows of a bin that lie in one interval.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct Segment {
     pub interval: Interval,
     /// As [`Bins::share_below`] gives them.
     pub from: f64,
@@ -30,7 +30,7 @@ pub struct Part {
     pub weight: f64,
 }
 
-impl Part {
+impl Segment {
     pub fn mean(&self, bins: &Bins, bin: usize) -> f64 {
         if self.interval.is_point() { self.interval.low } else { bins.mean(bin, self.from, self.to) }
     }
@@ -109,16 +109,16 @@ impl Selection {
         }
     }
 
-    pub fn parts(&self, bins: &Bins, bin: usize) -> Vec<Part> {
+    pub fn segments(&self, bins: &Bins, bin: usize) -> Vec<Segment> {
         let Self::Ranges { intervals, is_observed } = self else { return Vec::new() };
         let whole = bins.interval(bin);
-        let part = |interval: Interval| {
+        let segment = |interval: Interval| {
             let from = if interval.low == whole.low { 0.0 } else { bins.share_below(bin, interval.low) };
             let to = if interval.high == whole.high { 1.0 } else { bins.share_below(bin, interval.high) };
             let least = if *is_observed && interval.is_point() { OBSERVED } else { 0.0 };
-            Part { interval, from, to, weight: (to - from).max(least) }
+            Segment { interval, from, to, weight: (to - from).max(least) }
         };
-        overlaps(intervals, whole).map(part).filter(|part| part.weight > 0.0).collect()
+        overlaps(intervals, whole).map(segment).filter(|segment| segment.weight > 0.0).collect()
     }
 
     /// For every state, the hidden one included, the share of it that is selected.
@@ -126,7 +126,7 @@ impl Selection {
         let weight = |state: usize| match (self, &variable.domain) {
             (Self::States(set), _) => f64::from(set.contains(state)),
             (_, Domain::Bins(bins)) if state < variable.states.len() => {
-                self.parts(bins, state).iter().fold(0.0, |sum, part| sum + part.weight)
+                self.segments(bins, state).iter().fold(0.0, |sum, segment| sum + segment.weight)
             }
             _ => 0.0,
         };

@@ -34,7 +34,7 @@ impl Trace {
                 cursor.at +=
                     factor.free.iter().map(|&(other, stride)| stride * usize::from(states[other])).sum::<usize>();
             }
-            let cell = step.scope.iter().fold(0, |cell, &(other, size)| cell * size + usize::from(states[other]));
+            let cell = step.scope.cell(|other| states[other].into());
             let whole = self.arena[step.cells.start + cell];
             states[variable] =
                 pick(&mut (0..step.states).map(|state| S::ratio(run::product::<S>(&cursors, state), whole))) as u16;

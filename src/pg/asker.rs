@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
 use crate::infer::engine::Engine;
 use crate::infer::evidence::Evidence;
+use crate::infer::impute::Imputer;
 use crate::network::Network;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -61,6 +62,7 @@ impl Subject {
 pub struct Question<'a> {
     pub network: &'a Network,
     pub engine: &'a mut Engine,
+    pub imputer: &'a Imputer,
     pub subject: &'a Subject,
     pub evidence: &'a Evidence,
 }
@@ -113,5 +115,11 @@ pub fn ask<T>(call: &Call, about: About, answer: impl FnOnce(Question) -> Result
     if !asker.given.read(call, network, &subject.is_asked)? {
         return Ok(None);
     }
-    answer(Question { network, engine: &mut asker.model.engine.borrow_mut(), subject, evidence: &asker.given.evidence })
+    answer(Question {
+        network,
+        engine: &mut asker.model.engine.borrow_mut(),
+        imputer: &asker.model.imputer,
+        subject,
+        evidence: &asker.given.evidence,
+    })
 }

@@ -51,20 +51,21 @@ pub fn match_columns(network: &Network, names: &[&str], whose: &str) -> Result<V
     Ok(matched)
 }
 
-struct Column {
+/// A column of a row, and the variable that it is evidence on.
+struct Binding {
     position: usize,
     variable: usize,
     reader: Reader<Place>,
 }
 
-struct Columns(Vec<Column>);
+struct Bindings(Vec<Binding>);
 
-impl Columns {
+impl Bindings {
     /// `fields` have a position, a name and a type.
     fn bind(network: &Network, fields: &[(usize, &str, Oid)]) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
         let bind = |(variable, field): (usize, usize)| {
-            Ok(Column { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
+            Ok(Binding { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
         };
         match_columns(network, &names, "the row given as evidence")?
             .into_iter()
@@ -82,7 +83,7 @@ impl Columns {
         is_asked: &[bool],
         evidence: &mut Evidence,
     ) -> Result<bool> {
-        for Column { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
+        for Binding { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
             match reader.read(cell(*position), |value| network.variables()[*variable].place(&value))? {
                 Place::State(state) => evidence.observe(*variable, state),
                 Place::Missing => {}
@@ -133,9 +134,9 @@ impl Key {
 enum Form {
     Jsonb(Vec<Key>),
     JsonText,
-    Row(Option<(Splitter, Columns)>),
+    Row(Option<(Splitter, Bindings)>),
     /// With the names that they were bound by.
-    Columns(Option<(Vec<u8>, Columns)>),
+    Columns(Option<(Vec<u8>, Bindings)>),
 }
 
 pub struct Given {
@@ -180,7 +181,7 @@ impl Given {
                         (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.arguments().len());
                     let fields =
                         positions.zip(&texts).map(|(position, name)| (position, name.as_str(), call.type_of(position)));
-                    *bound = Some((names.to_vec(), Columns::bind(network, &fields.collect_vec())?));
+                    *bound = Some((names.to_vec(), Bindings::bind(network, &fields.collect_vec())?));
                 }
                 let arguments = call.arguments();
                 bound.as_mut().expect("just bound").1.read(network, |position| arguments[position], is_asked, evidence)
@@ -190,7 +191,7 @@ impl Given {
                 if bound.as_ref().is_none_or(|(splitter, _)| !splitter.fits(&row)) {
                     let splitter = Splitter::new(&row);
                     let fields = splitter.fields()?;
-                    let columns = Columns::bind(
+                    let columns = Bindings::bind(
                         network,
                         &fields.iter().map(|field| (field.position, field.name.as_str(), field.type_id)).collect_vec(),
                     )?;

@@ -10,6 +10,7 @@ use super::sys::call::{Answer, Call};
 use super::sys::spi::{self, Access, text_argument};
 use crate::error::{Error, Kind, Result};
 use crate::infer::engine::Engine;
+use crate::infer::impute::Imputer;
 use crate::network::{Network, format};
 use crate::text::{quoted, suggestion};
 use std::cell::RefCell;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 pub struct Opened {
     pub network: Rc<Network>,
     pub engine: RefCell<Engine>,
+    pub imputer: Imputer,
     digest: Vec<u8>,
     /// What the network takes once all its tables are expanded.
     bytes: usize,
@@ -44,7 +46,13 @@ pub fn open(call: &Call, name: &str) -> Result<Rc<Opened>> {
         let cells: f64 =
             (0..network.variables().len()).map(|variable| network.combinations(network.family(variable))).sum();
         let engine = RefCell::new(Engine::new(network.clone(), settings::limits()));
-        Ok(Rc::new(Opened { network, engine, digest: digest.to_vec(), bytes: 4 * body.len() + 8 * cells as usize }))
+        Ok(Rc::new(Opened {
+            network,
+            engine,
+            imputer: Imputer::default(),
+            digest: digest.to_vec(),
+            bytes: 4 * body.len() + 8 * cells as usize,
+        }))
     };
     let Some(opened) = spi::query(&sql, &[text_argument(name)?], Access::ReadOften, read)?.pop() else {
         return Err(missing(&schema, name)?);

@@ -1,6 +1,7 @@
 //! Exact questions.
 
 use super::states_object;
+use crate::infer::{estimate, query};
 use crate::pg::asker::{About, Question, ask};
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::output::{self, Set};
@@ -9,15 +10,14 @@ use pgrx::IntoDatum;
 
 pub fn prob(call: &Call) -> Answer {
     ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        Ok(engine.probability(&subject.event, evidence)?.into_datum())
+        Ok(query::probability(engine, &subject.event, evidence)?.into_datum())
     })
 }
 
 pub fn predict(call: &Call) -> Answer {
-    ask(call, About::Variable, |Question { network, engine, subject, evidence }| {
+    ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
         let variable = subject.variables[0];
-        engine
-            .predict(variable, evidence)?
+        query::predict(engine, variable, evidence)?
             .map(|state| text::datum(&network.variables()[variable].states[state]))
             .transpose()
     })
@@ -25,22 +25,21 @@ pub fn predict(call: &Call) -> Answer {
 
 pub fn expect(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { engine, subject, evidence, .. }| {
-        Ok(engine.mean(subject.variables[0], evidence)?.into_datum())
+        Ok(query::mean(engine, subject.variables[0], evidence)?.into_datum())
     })
 }
 
 pub fn map(call: &Call) -> Answer {
-    ask(call, About::Variables, |Question { network, engine, subject, evidence }| {
-        Ok(engine
-            .most_probable(&subject.variables, evidence)?
+    ask(call, About::Variables, |Question { network, engine, subject, evidence, .. }| {
+        Ok(query::most_probable(engine, &subject.variables, evidence)?
             .map(|states| states_object(network, &subject.variables, &states)))
     })
 }
 
 pub fn dist(call: &Call) -> Answer {
     let mut rows = Set::new(call)?;
-    ask(call, About::Variable, |Question { network, engine, subject, evidence }| {
-        let cells = engine.distribution(&subject.variables, evidence)?;
+    ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
+        let cells = query::distribution(engine, &subject.variables, evidence)?;
         for (state, label) in network.variables()[subject.variables[0]].states.iter().enumerate() {
             rows.push(|| Ok([Some(text::datum(label)?), cells.as_ref().map(|cells| cells[state]).into_datum()]))?;
         }
@@ -50,9 +49,9 @@ pub fn dist(call: &Call) -> Answer {
 
 pub fn joint(call: &Call) -> Answer {
     let mut rows = Set::new(call)?;
-    ask(call, About::Variables, |Question { network, engine, subject, evidence }| {
+    ask(call, About::Variables, |Question { network, engine, subject, evidence, .. }| {
         let variables = &subject.variables;
-        for (cell, probability) in engine.joint(variables, evidence)?.into_iter().flatten().enumerate() {
+        for (cell, probability) in query::joint(engine, variables, evidence)?.into_iter().flatten().enumerate() {
             let states = network.states_at(variables, cell);
             if variables
                 .iter()
@@ -69,7 +68,7 @@ pub fn joint(call: &Call) -> Answer {
 pub fn estimate(call: &Call) -> Answer {
     let level = call.plain(3).unwrap_or(f64::NAN);
     let estimate = ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        engine.estimate(&subject.event, evidence, level)
+        estimate::estimate(engine, &subject.event, evidence, level)
     })?;
     let Some(estimate) = estimate else { return output::record(call, &[None; 6]) };
     let ((ci_low, ci_high), (lower, upper)) = (estimate.interval.unzip(), estimate.bounds.unzip());

@@ -3,7 +3,7 @@
 use crate::data::variable::Domain;
 use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
-use crate::infer::draw::realise;
+use crate::infer::draw::{Sampler, realise};
 use crate::pg::asker::{About, Question, Subject, ask};
 use crate::pg::catalog;
 use crate::pg::given::Given;
@@ -17,9 +17,9 @@ use pgrx::pg_sys::Datum;
 const MAX_ROWS: i64 = 100_000_000;
 
 pub fn impute(call: &Call) -> Answer {
-    ask(call, About::Variables, |Question { network, engine, subject, evidence }| {
+    ask(call, About::Variables, |Question { network, engine, imputer, subject, evidence }| {
         let rng = &mut session::rng();
-        Ok(engine.impute(&subject.variables, evidence, rng)?.map(|states| {
+        Ok(imputer.impute(engine, &subject.variables, evidence, rng)?.map(|states| {
             let entry = |(&variable, state): (&usize, usize)| {
                 (network.variables()[variable].name.as_str(), realise(network, evidence, variable, state, rng))
             };
@@ -28,7 +28,8 @@ pub fn impute(call: &Call) -> Answer {
     })
 }
 
-struct Column {
+/// Makes one column of a sample.
+struct Output {
     variable: usize,
     writer: Writer,
     /// The cell of each state that has been drawn. Empty if values are drawn from bins.
@@ -51,7 +52,7 @@ pub fn sample(call: &Call) -> Answer {
         let variable = network.require(&field.name)?;
         let states =
             if let Domain::Bins(_) = network.variables()[variable].domain { 0 } else { network.sizes()[variable] };
-        columns.push(Column {
+        columns.push(Output {
             variable,
             writer: Writer::new(field.type_id, field.modifier)?,
             cells: vec![None; states],
@@ -62,7 +63,7 @@ pub fn sample(call: &Call) -> Answer {
     if !given.read(call, network, &subject.is_asked)? {
         return Ok(None);
     }
-    let Some(mut sampler) = model.engine.borrow_mut().sampler(&subject.variables, &given.evidence)? else {
+    let Some(mut sampler) = Sampler::new(&mut model.engine.borrow_mut(), &subject.variables, &given.evidence)? else {
         return Ok(None);
     };
 
@@ -70,14 +71,14 @@ pub fn sample(call: &Call) -> Answer {
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
     for _ in 0..count {
         let states = sampler.draw(rng);
-        for (cell, Column { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
+        for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
             let state = usize::from(states[*variable]);
             if let Some(known) = cells.get_mut(state) {
                 *cell = *known.get_or_insert_with(|| writer.write(&network.variables()[*variable].value(state)));
             }
         }
         rows.push(|| -> Result<_> {
-            for (cell, Column { variable, writer, .. }) in
+            for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
                 *cell = writer.write(&realise(network, &given.evidence, *variable, states[*variable].into(), rng));
