@@ -7,6 +7,7 @@
 
 // See `pg::sys::unwind`. `.cargo/config.toml` lets a stable compiler accept this.
 #![cfg_attr(feature = "pg", feature(alloc_error_hook))]
+#![deny(unsafe_code)]
 
 pub mod data;
 pub mod error;

@@ -103,7 +103,7 @@ struct State {
 
 impl State {
     fn new(call: &Call) -> Result<Self> {
-        let job: Job = format::decode(call.bytes(1).unwrap_or_default())?;
+        let job: Job = format::decode(call.bytes(1)?.unwrap_or_default())?;
         let columns = FIXED_ARGUMENTS..call.arguments().len();
         let (mut cells, mut places) = (Vec::new(), Vec::new());
         match &job.task {
@@ -176,7 +176,7 @@ impl Feed {
 }
 
 pub fn add_row(call: &Call) -> Answer {
-    let (datum, state) = match call.datum(0).zip(call.aggregate_state(0)) {
+    let (datum, state) = match call.aggregate_state(0)? {
         Some(existing) => existing,
         None => call.new_aggregate_state(State::new(call)?, true)?,
     };
@@ -187,9 +187,10 @@ pub fn add_row(call: &Call) -> Answer {
 }
 
 pub fn combine(call: &Call) -> Answer {
-    let Some(other) = call.aggregate_state::<State>(1) else { return Ok(call.datum(0)) };
+    let first = call.aggregate_state::<State>(0)?;
+    let Some((_, other)) = call.aggregate_state::<State>(1)? else { return Ok(first.map(|(datum, _)| datum)) };
     let other = other.borrow_mut().take()?;
-    let Some(state) = call.aggregate_state::<State>(0) else {
+    let Some((datum, state)) = first else {
         let summary = match other {
             Summary::Scan(scan) => Summary::Scan(scan.reopened()?),
             recount => recount,
@@ -197,11 +198,11 @@ pub fn combine(call: &Call) -> Answer {
         return Ok(Some(call.new_aggregate_state(State { summary: Some(summary), feed: None }, true)?.0));
     };
     state.borrow_mut().summary.as_mut().map_or(Ok(()), |summary| summary.append(other))?;
-    Ok(call.datum(0))
+    Ok(Some(datum))
 }
 
 fn taken(call: &Call) -> Result<Summary> {
-    call.aggregate_state::<State>(0).expect("the function is strict").borrow_mut().take()
+    call.aggregate_state::<State>(0)?.expect("the function is strict").1.borrow_mut().take()
 }
 
 pub fn serialize(call: &Call) -> Answer {
@@ -215,7 +216,7 @@ pub fn serialize(call: &Call) -> Answer {
 }
 
 pub fn deserialize(call: &Call) -> Answer {
-    let summary = Some(format::decode(call.bytes(0).unwrap_or_default())?);
+    let summary = Some(format::decode(call.bytes(0)?.unwrap_or_default())?);
     Ok(Some(call.new_aggregate_state(State { summary, feed: None }, false)?.0))
 }
 

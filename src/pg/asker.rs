@@ -102,7 +102,7 @@ impl Asker {
 /// of the first two is NULL, or if a row has a label that the model never saw.
 #[inline]
 pub fn ask<T>(call: &Call, about: About, answer: impl FnOnce(Question) -> Result<Option<T>>) -> Result<Option<T>> {
-    let (Some(name), Some(subject)) = (call.bytes(0), call.bytes(1)) else { return Ok(None) };
+    let (Some(name), Some(subject)) = (call.bytes(0)?, call.bytes(1)?) else { return Ok(None) };
     let (stamp, mut state) = (Stamp::now(), call.state::<Option<Asker>>().borrow_mut());
     let asker = match &mut *state {
         Some(asker) if asker.stamp == stamp && asker.name == name => asker,

@@ -4,7 +4,7 @@ use super::jsonb::{Object, Scalar};
 use super::memo::Memo;
 use super::numeric;
 use super::sys::call::Call;
-use super::sys::row::{Row, Splitter};
+use super::sys::row::Splitter;
 use super::sys::types::{self, Reader};
 use super::sys::{json, message, session, text};
 use crate::data::value::Value;
@@ -172,10 +172,12 @@ impl Given {
     pub fn read(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         let Self { index, form, evidence, .. } = self;
         evidence.clear();
-        let Some(datum) = call.datum(*index) else { return Ok(true) };
+        if call.is_null(*index) {
+            return Ok(true);
+        }
         match form {
             Form::Columns(bound) => {
-                let names = call.bytes(*index).unwrap_or_default();
+                let names = call.bytes(*index)?.unwrap_or_default();
                 if bound.as_ref().is_none_or(|(known, _)| known != names) {
                     let (texts, positions) =
                         (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.arguments().len());
@@ -187,7 +189,7 @@ impl Given {
                 bound.as_mut().expect("just bound").1.read(network, |position| arguments[position], is_asked, evidence)
             }
             Form::Row(bound) => {
-                let row = Row::new(datum);
+                let Some(row) = call.composite(*index)? else { return Ok(true) };
                 if bound.as_ref().is_none_or(|(splitter, _)| !splitter.fits(&row)) {
                     let splitter = Splitter::new(&row);
                     let fields = splitter.fields()?;
@@ -201,7 +203,7 @@ impl Given {
                 columns.read(network, splitter.split(&row), is_asked, evidence)
             }
             Form::Jsonb(keys) => {
-                if read_flat(call.bytes(*index).unwrap_or_default(), network, keys, is_asked, evidence).is_none() {
+                if read_flat(call.bytes(*index)?.unwrap_or_default(), network, keys, is_asked, evidence).is_none() {
                     self.read_json(call, network, |variable| is_asked[variable])?;
                 }
                 Ok(true)
@@ -213,7 +215,7 @@ impl Given {
     /// As [`Self::read`], but all values of JSON are exact.
     pub fn read_exactly(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         match self.form {
-            Form::Jsonb(_) | Form::JsonText if call.datum(self.index).is_some() => {
+            Form::Jsonb(_) | Form::JsonText if !call.is_null(self.index) => {
                 self.read_json(call, network, |_| true).map(|()| true)
             }
             _ => self.read(call, network, is_asked),
@@ -221,7 +223,7 @@ impl Given {
     }
 
     fn read_json(&mut self, call: &Call, network: &Network, is_exact: impl Fn(usize) -> bool) -> Result<()> {
-        let bytes = call.bytes(self.index).unwrap_or_default();
+        let bytes = call.bytes(self.index)?.unwrap_or_default();
         if self.parsed.as_ref().is_none_or(|(known, _)| known != bytes) {
             let json = match self.form {
                 Form::JsonText => json::parse(&text::decode(bytes)?)?,

@@ -14,6 +14,7 @@ mod numeric;
 mod progress;
 mod relations;
 mod settings;
+#[allow(unsafe_code)]
 mod sys;
 mod tenancy;
 

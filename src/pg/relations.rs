@@ -69,7 +69,7 @@ impl Relations {
             let shards = if relation.is_partitioned {
                 let sql = format!("SELECT name, name::regclass::oid FROM unnest({schema}._lrbn_shards($1)) AS name");
                 let shard =
-                    |row: &spi::Row| Ok(Shard { qualified: row.text(0)?, oid: row.plain(1).unwrap_or_default() });
+                    |row: &spi::Tuple| Ok(Shard { qualified: row.text(0)?, oid: row.scalar(1)?.unwrap_or_default() });
                 spi::query(&sql, &[spi::oid_argument(relation.oid)], Access::ReadLatest, shard)?
             } else {
                 Vec::from_iter(
@@ -121,7 +121,7 @@ impl Relations {
                 let origin = are_for_shards.then_some(Origin { time_zone, date_style, types });
                 let job =
                     format::encode(&Job { number, weighting: weighting.clone(), task: part.task.clone(), origin })?;
-                Ok((pg_sys::BYTEAOID, Some(text::bytea(&job)?)))
+                Ok(text::bytea(&job)?.into())
             };
             parts.iter().enumerate().map(job).collect()
         };

@@ -187,6 +187,6 @@ fn definitions(text: &str) -> Result<Vec<String>> {
         is_named("proname"),
         is_named("oprname")
     );
-    let arguments = [text_argument(text)?, (pg_sys::TEXTARRAYOID, Some(array::datum(words(text))?))];
+    let arguments = [text_argument(text)?, array::datum(words(text))?.into()];
     spi::query(&sql, &arguments, Access::ReadLatest, |row| row.text(0))
 }

@@ -35,13 +35,13 @@ thread_local! {
 pub fn open(call: &Call, name: &str) -> Result<Rc<Opened>> {
     let schema = call.schema()?;
     let sql = format!("SELECT digest, body FROM {schema}._lrbn_readable WHERE model OPERATOR(pg_catalog.=) $1");
-    let read = |row: &spi::Row| {
-        let digest = row.bytes(0).unwrap_or_default();
+    let read = |row: &spi::Tuple| {
+        let digest = row.bytea(0)?;
         let cached = CACHE.with_borrow_mut(|cache| cache.extract_if(.., |opened| opened.network.name() == name).next());
         if let Some(opened) = cached.filter(|opened| opened.digest == digest) {
             return Ok(opened);
         }
-        let body = row.bytes(1).unwrap_or_default();
+        let body = row.bytea(1)?;
         let network = Rc::new(format::open(name, body)?);
         let cells: f64 =
             (0..network.variables().len()).map(|variable| network.combinations(network.family(variable))).sum();

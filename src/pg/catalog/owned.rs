@@ -5,8 +5,7 @@ use crate::error::{Error, Kind, Result};
 use crate::network::{Network, format};
 use crate::pg::sys::spi::{self, Access, Argument, oid_argument, text_argument};
 use crate::text::quoted;
-use pgrx::IntoDatum;
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::Oid;
 
 /// Whether the caller sees the model and does not own it. One snapshot decides both, so that a
 /// model which the caller is making or dropping elsewhere never passes for another role's.
@@ -41,12 +40,8 @@ pub fn lock(schema: &str, name: &str) -> Result<Owned> {
         "SELECT (SELECT r.oid FROM pg_roles AS r WHERE r.oid = owner::oid), options::text, body
          FROM {schema}._lrbn_owned WHERE model = $1 FOR UPDATE"
     );
-    let read = |row: &spi::Row| {
-        Ok(Owned {
-            owner: row.plain(0),
-            options: row.text(1)?,
-            network: format::open(name, row.bytes(2).unwrap_or_default())?,
-        })
+    let read = |row: &spi::Tuple| {
+        Ok(Owned { owner: row.scalar(0)?, options: row.text(1)?, network: format::open(name, row.bytea(2)?)? })
     };
     match spi::query(&sql, &[text_argument(name)?], Access::Write, read)?.pop() {
         Some(owned) => Ok(owned),
@@ -62,7 +57,7 @@ fn update(schema: &str, name: &str, assignments: &str, values: &[Argument]) -> R
 
 /// `None` stands for every role.
 pub fn set_reader(schema: &str, name: &str, reader: Option<Oid>, may_read: bool) -> Result<()> {
-    let may_read = (pg_sys::BOOLOID, may_read.into_datum());
+    let may_read = spi::scalar_argument(Some(may_read));
     let Some(reader) = reader else { return update(schema, name, "public = $2", &[may_read]) };
     let readers =
         format!("readers = (array_remove(readers::oid[], $2) || ARRAY(SELECT $2 WHERE $3))::{schema}._lrbn_role[]");

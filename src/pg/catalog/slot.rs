@@ -6,7 +6,6 @@ use crate::network::{Model, Network, format};
 use crate::pg::sys::spi::{self, Access, Argument, text_argument};
 use crate::pg::sys::{array, text};
 use crate::text::quoted;
-use pgrx::{IntoDatum, pg_sys};
 
 /// The longest name of a model, in bytes.
 const MAX_NAME: usize = 1000;
@@ -32,8 +31,8 @@ impl Slot<'_> {
     fn identity(&self) -> Result<Vec<Argument>> {
         Ok(vec![
             text_argument(self.name)?,
-            (pg_sys::BOOLOID, self.replace.into_datum()),
-            (pg_sys::TEXTARRAYOID, Some(array::datum(&self.relations)?)),
+            spi::scalar_argument(Some(self.replace)),
+            array::datum(&self.relations)?.into(),
         ])
     }
 
@@ -72,8 +71,8 @@ impl Slot<'_> {
         let mut arguments = self.identity()?;
         arguments.extend([
             text_argument(&self.options.to_string())?,
-            (pg_sys::INT8OID, rows.into_datum()),
-            (pg_sys::BYTEAOID, Some(text::bytea(&format::encode(network.model())?)?)),
+            spi::scalar_argument(rows),
+            text::bytea(&format::encode(network.model())?)?.into(),
         ]);
         let schema = self.schema;
         let update = format!(

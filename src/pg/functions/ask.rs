@@ -5,12 +5,11 @@ use crate::infer::{estimate, query};
 use crate::pg::asker::{About, Question, ask};
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::output::{self, Set};
-use crate::pg::sys::text;
-use pgrx::IntoDatum;
+use crate::pg::sys::{datum, text};
 
 pub fn prob(call: &Call) -> Answer {
     ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        Ok(query::probability(engine, &subject.event, evidence)?.into_datum())
+        Ok(query::probability(engine, &subject.event, evidence)?.and_then(datum::scalar))
     })
 }
 
@@ -25,7 +24,7 @@ pub fn predict(call: &Call) -> Answer {
 
 pub fn expect(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { engine, subject, evidence, .. }| {
-        Ok(query::mean(engine, subject.variables[0], evidence)?.into_datum())
+        Ok(query::mean(engine, subject.variables[0], evidence)?.and_then(datum::scalar))
     })
 }
 
@@ -41,7 +40,9 @@ pub fn dist(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
         let cells = query::distribution(engine, &subject.variables, evidence)?;
         for (state, label) in network.variables()[subject.variables[0]].states.iter().enumerate() {
-            rows.push(|| Ok([Some(text::datum(label)?), cells.as_ref().map(|cells| cells[state]).into_datum()]))?;
+            rows.push(|| {
+                Ok([Some(text::datum(label)?), cells.as_ref().and_then(|cells| datum::scalar(cells[state]))])
+            })?;
         }
         Ok(None)
     })
@@ -58,7 +59,7 @@ pub fn joint(call: &Call) -> Answer {
                 .zip(&states)
                 .all(|(&variable, &state)| network.variables()[variable].label(state).is_some())
             {
-                rows.push(|| Ok([Some(states_object(network, variables, &states)), probability.into_datum()]))?;
+                rows.push(|| Ok([Some(states_object(network, variables, &states)), datum::scalar(probability)]))?;
             }
         }
         Ok(None)
@@ -66,13 +67,13 @@ pub fn joint(call: &Call) -> Answer {
 }
 
 pub fn estimate(call: &Call) -> Answer {
-    let level = call.plain(3).unwrap_or(f64::NAN);
+    let level = call.scalar(3)?.unwrap_or(f64::NAN);
     let estimate = ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
         estimate::estimate(engine, &subject.event, evidence, level)
     })?;
     let Some(estimate) = estimate else { return output::record(call, &[None; 6]) };
     let ((ci_low, ci_high), (lower, upper)) = (estimate.interval.unzip(), estimate.bounds.unzip());
     let [probability, ci_low, ci_high, lower, upper] =
-        [Some(estimate.probability), ci_low, ci_high, lower, upper].map(IntoDatum::into_datum);
+        [Some(estimate.probability), ci_low, ci_high, lower, upper].map(|number| number.and_then(datum::scalar));
     output::record(call, &[probability, ci_low, ci_high, lower, upper, Some(text::datum(&estimate.basis)?)])
 }

@@ -8,11 +8,11 @@ use crate::pg::asker::{About, Question, Subject, ask};
 use crate::pg::catalog;
 use crate::pg::given::Given;
 use crate::pg::sys::call::{Answer, Call};
+use crate::pg::sys::datum::Typed;
 use crate::pg::sys::output::Set;
 use crate::pg::sys::types::Writer;
 use crate::pg::sys::{json, session};
 use crate::text::grouped;
-use pgrx::pg_sys::Datum;
 
 const MAX_ROWS: i64 = 100_000_000;
 
@@ -33,12 +33,12 @@ struct Output {
     variable: usize,
     writer: Writer,
     /// The cell of each state that has been drawn. Empty if values are drawn from bins.
-    cells: Vec<Option<Option<Datum>>>,
+    cells: Vec<Option<Option<Typed>>>,
 }
 
 pub fn sample(call: &Call) -> Answer {
     let mut rows = Set::new(call)?;
-    let (Some(name), Some(count)) = (call.text(0)?, call.plain::<i64>(1)) else { return Ok(None) };
+    let (Some(name), Some(count)) = (call.text(0)?, call.scalar::<i64>(1)?) else { return Ok(None) };
     if count < 0 {
         return Err(Error::invalid("n must not be negative"));
     } else if count > MAX_ROWS {

@@ -12,9 +12,8 @@ use crate::pg::catalog;
 use crate::pg::given::{Given, match_columns, warn_unseen};
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::output;
+use crate::pg::sys::{datum, output};
 use crate::text::quoted;
-use pgrx::IntoDatum;
 
 /// Reads the `needed` variables from the relation, or else all that it has, and tells which.
 fn scan(call: &Call, network: &Network, relation: &str, needed: Option<Vec<usize>>) -> Result<(Scan, Vec<usize>)> {
@@ -38,8 +37,8 @@ fn record(call: &Call, network: &Network, Evaluation { rows, measures, unseen }:
     if let Some((variable, value)) = unseen {
         warn_unseen(network, variable, || Ok(value), "Rows with a value that the model never saw are left out.")?;
     }
-    let measure = |index: usize| measures.map(|measures| measures[index]).into_datum();
-    output::record(call, &[(rows as i64).into_datum(), measure(0), measure(1)])
+    let measure = |index: usize| measures.and_then(|measures| datum::scalar(measures[index]));
+    output::record(call, &[datum::scalar(rows as i64), measure(0), measure(1)])
 }
 
 pub fn evaluate(call: &Call) -> Answer {

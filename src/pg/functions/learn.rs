@@ -47,17 +47,17 @@ fn options(call: &Call) -> Result<Options> {
         categorical: call.texts(9, "categorical")?,
         score: call.text(10)?,
         search: call.text(11)?,
-        smoothing: call.plain(12),
-        max_parents: call.plain(13),
+        smoothing: call.scalar(12)?,
+        max_parents: call.scalar(13)?,
         required_edges: edges(14, "required_edges")?,
         forbidden_edges: edges(15, "forbidden_edges")?,
-        seed: call.plain(16),
+        seed: call.scalar(16)?,
     })
 }
 
 pub fn learn(call: &Call) -> Answer {
     let names = call.texts(0, "relations")?.unwrap_or_default();
-    learn_named(call, &names, call.text(1)?, call.plain(2).unwrap_or(false), &options(call)?)
+    learn_named(call, &names, call.text(1)?, call.scalar(2)?.unwrap_or(false), &options(call)?)
 }
 
 pub fn learn_plainly(call: &Call) -> Answer {
@@ -133,7 +133,7 @@ pub fn refresh(call: &Call) -> Answer {
 pub fn import(call: &Call) -> Answer {
     session::require_writable(c"lrbn_import()");
     let (schema, name) = (call.schema()?, call.required_text(0, "model")?);
-    let slot = slot(&schema, &name, call.plain(3).unwrap_or(false), &[], &Options::default());
+    let slot = slot(&schema, &name, call.scalar(3)?.unwrap_or(false), &[], &Options::default());
     slot.check()?;
     slot.store(exchange::import(&call.required_text(1, "source")?, &call.required_text(2, "format")?)?)?;
     text::datum(&name).map(Some)

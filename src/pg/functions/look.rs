@@ -6,10 +6,9 @@ use crate::exchange;
 use crate::infer::evidence::Evidence;
 use crate::pg::catalog::{self, Opened};
 use crate::pg::sys::call::{Answer, Call};
+use crate::pg::sys::datum;
 use crate::pg::sys::output::Set;
 use crate::pg::sys::{array, message, text};
-use pgrx::IntoDatum;
-use pgrx::pg_sys::Datum;
 use std::rc::Rc;
 
 fn model(call: &Call) -> Result<Rc<Opened>> {
@@ -27,7 +26,7 @@ fn listed_model(call: &Call) -> Result<Option<Rc<Opened>>> {
     }
 }
 
-fn cell(text: &str) -> Result<Option<Datum>> {
+fn cell(text: &str) -> Answer {
     text::datum(text).map(Some)
 }
 
@@ -60,7 +59,7 @@ pub fn edges(call: &Call) -> Answer {
                 Ok([
                     cell(&variables[parent].name)?,
                     cell(&child.name)?,
-                    table.strengths.get(place).copied().into_datum(),
+                    table.strengths.get(place).copied().and_then(datum::scalar),
                 ])
             })?;
         }
@@ -80,7 +79,12 @@ pub fn cpt(call: &Call) -> Answer {
         rows.push(|| {
             let (given, label) =
                 (states_object(network, parents, &network.states_at(parents, row)), variable.label(state));
-            Ok([Some(given), label.map(text::datum).transpose()?, probability.into_datum(), count.into_datum()])
+            Ok([
+                Some(given),
+                label.map(text::datum).transpose()?,
+                datum::scalar(*probability),
+                count.and_then(datum::scalar),
+            ])
         })?;
     }
     Ok(None)

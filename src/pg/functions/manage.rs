@@ -3,11 +3,12 @@
 use crate::error::{Error, Kind, Result};
 use crate::pg::catalog::owned;
 use crate::pg::sys::call::{Answer, Call};
+use crate::pg::sys::datum::Typed;
 use crate::pg::sys::role;
 use crate::text::quoted;
-use pgrx::pg_sys::{Datum, Oid};
+use pgrx::pg_sys::Oid;
 
-const VOID: Answer = Ok(Some(Datum::null()));
+const VOID: Answer = Ok(Some(Typed::VOID));
 
 /// `None` for PUBLIC.
 fn find_role(name: &str) -> Result<Option<Oid>> {
@@ -42,5 +43,5 @@ pub fn reassign(call: &Call) -> Answer {
 }
 
 pub fn drop(call: &Call) -> Answer {
-    owned::remove(&call.schema()?, &call.required_text(0, "model")?, call.plain(1).unwrap_or(false)).and(VOID)
+    owned::remove(&call.schema()?, &call.required_text(0, "model")?, call.scalar(1)?.unwrap_or(false)).and(VOID)
 }

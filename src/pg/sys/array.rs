@@ -1,5 +1,6 @@
 //! Arrays of text.
 
+use super::datum::Typed;
 use super::text;
 use crate::error::{Error, Result};
 use pgrx::pg_sys::{self, Datum};
@@ -39,10 +40,12 @@ pub(super) unsafe fn texts(datum: Datum, name: &str) -> Result<(Vec<String>, usi
     }
 }
 
-pub fn datum<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Result<Datum> {
-    let mut elements = texts.into_iter().map(|one| text::datum(one.as_ref())).collect::<Result<Vec<Datum>>>()?;
+pub fn datum<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Result<Typed> {
+    let mut elements =
+        texts.into_iter().map(|one| Ok(text::datum(one.as_ref())?.datum)).collect::<Result<Vec<Datum>>>()?;
     // SAFETY: the elements are texts, and are copied.
-    Ok(Datum::from(unsafe {
+    let array = unsafe {
         pg_sys::construct_array(elements.as_mut_ptr(), elements.len() as i32, pg_sys::TEXTOID, -1, false, ALIGNMENT)
-    }))
+    };
+    Ok(Typed { type_id: pg_sys::TEXTARRAYOID, datum: array.into() })
 }

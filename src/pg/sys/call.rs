@@ -1,19 +1,36 @@
 //! One call of an SQL function: its arguments, its state, and its way in and out of Rust.
+//!
+//! An argument is read only if it is declared with the type that is asked for. One that the
+//! declaration lacks is NULL, so that older declarations go on working.
 
+use super::datum::{self, Scalar, Typed};
+use super::row::Composite;
+use super::signature::{Declared, Signature};
 use super::{array, json, nodes, text, unwind};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
+use pgrx::PgMemoryContexts;
 use pgrx::pg_sys::{self, Datum, Oid};
-use pgrx::{FromDatum, PgMemoryContexts};
-use std::cell::RefCell;
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
 
 /// A function's result; `None` is NULL.
-pub type Answer = Result<Option<Datum>>;
+pub type Answer = Result<Option<Typed>>;
 
-pub struct Call(pub(super) pg_sys::FunctionCallInfo);
+/// What one place in a query keeps from call to call.
+struct Site {
+    signature: Signature,
+    state: OnceCell<Box<dyn Any>>,
+}
+
+pub struct Call {
+    pub(super) info: pg_sys::FunctionCallInfo,
+    site: *const Site,
+}
 
 /// Gives each function the symbols by which PostgreSQL finds it.
 macro_rules! export {
     ($($symbol:ident => $body:path,)*) => {$(
+        #[allow(unsafe_code)]
         const _: () = {
             #[unsafe(export_name = stringify!($symbol))]
             extern "C-unwind" fn function(fcinfo: pg_sys::FunctionCallInfo) -> pg_sys::Datum {
@@ -36,7 +53,17 @@ pub(in crate::pg) use export;
 #[inline]
 pub unsafe fn enter(fcinfo: pg_sys::FunctionCallInfo, body: impl FnOnce(&Call) -> Answer) -> Datum {
     unsafe {
-        let answer = unwind::guard(|| body(&Call(fcinfo)));
+        let answer = unwind::guard(|| {
+            let function = (*fcinfo).flinfo;
+            if (*function).fn_extra.is_null() {
+                let site = Site { signature: Signature::of(fcinfo), state: OnceCell::new() };
+                (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt).leak_and_drop_on_delete(site).cast();
+            }
+            let call = Call { info: fcinfo, site: (*function).fn_extra.cast() };
+            let Some(Typed { type_id, datum }) = body(&call)? else { return Ok(None) };
+            datum::require(call.result_type(), type_id, || format!("the result of {}", call.name()))?;
+            Ok(Some(datum))
+        });
         (*fcinfo).isnull = answer.is_none();
         answer.unwrap_or(Datum::null())
     }
@@ -44,26 +71,75 @@ pub unsafe fn enter(fcinfo: pg_sys::FunctionCallInfo, body: impl FnOnce(&Call) -
 
 impl Call {
     #[inline]
-    pub fn arguments(&self) -> &[pg_sys::NullableDatum] {
-        // SAFETY: the function manager fills `nargs` arguments.
-        unsafe { (*self.0).args.as_slice((*self.0).nargs as usize) }
+    fn site(&self) -> &Site {
+        // SAFETY: `fn_extra` is this function's own, and lives as long as `fn_mcxt`.
+        unsafe { &*self.site }
     }
 
     #[inline]
-    pub fn datum(&self, index: usize) -> Option<Datum> {
-        self.arguments().get(index).filter(|argument| !argument.isnull).map(|argument| argument.value)
+    pub(super) fn result_type(&self) -> Oid {
+        self.site().signature.result.base
     }
 
+    #[cold]
+    pub(super) fn name(&self) -> String {
+        // SAFETY: a function that runs has a name.
+        let name = unsafe { text::from_c(pg_sys::get_func_name((*(*self.info).flinfo).fn_oid)) };
+        format!("function {}", name.unwrap_or_default())
+    }
+
+    #[cold]
+    pub(super) fn describe(&self, index: usize) -> String {
+        format!("argument {} of {}", index + 1, self.name())
+    }
+
+    /// The bare datums, for a [`super::types::Reader`] of each one's [`Self::type_of`].
+    #[inline]
+    pub fn arguments(&self) -> &[pg_sys::NullableDatum] {
+        // SAFETY: the function manager fills `nargs` arguments.
+        unsafe { (*self.info).args.as_slice((*self.info).nargs as usize) }
+    }
+
+    /// An argument whose type has passed the `check`.
+    #[inline]
+    fn checked(&self, index: usize, check: impl FnOnce(&Declared) -> Result<()>) -> Result<Option<Datum>> {
+        let Some((declared, argument)) = self.site().signature.arguments.get(index).zip(self.arguments().get(index))
+        else {
+            return Ok(None);
+        };
+        check(declared)?;
+        Ok((!argument.isnull).then_some(argument.value))
+    }
+
+    /// An argument that is declared with this type, or with a domain over it.
+    #[inline]
+    pub(super) fn argument(&self, index: usize, needs: Oid) -> Result<Option<Datum>> {
+        self.checked(index, |declared| datum::require(declared.base, needs, || self.describe(index)))
+    }
+
+    /// An argument of any type that `fits`. `needs` says which those are.
+    #[inline]
+    fn argument_of_kind(&self, index: usize, needs: &str, fits: impl Fn(&Declared) -> bool) -> Result<Option<Datum>> {
+        self.checked(index, |declared| {
+            if fits(declared) { Ok(()) } else { Err(datum::mismatch(&self.describe(index), declared.type_id, needs)) }
+        })
+    }
+
+    #[inline]
+    pub fn is_null(&self, index: usize) -> bool {
+        self.arguments().get(index).is_none_or(|argument| argument.isnull)
+    }
+
+    /// Invalid if it cannot be determined.
     pub fn type_of(&self, index: usize) -> Oid {
-        // SAFETY: this reads the call's own expression, and gives an invalid oid without one.
-        unsafe { pg_sys::get_fn_expr_argtype((*self.0).flinfo, index as i32) }
+        self.site().signature.arguments.get(index).map_or(Oid::INVALID, |declared| declared.type_id)
     }
 
     /// The type and modifier of an argument of an aggregate's transition, the state being the first.
     pub fn aggregated_type(&self, index: usize) -> (Oid, i32) {
         // SAFETY: the call is null outside an aggregate, and its arguments are target entries.
         let modifier = unsafe {
-            let arguments = pg_sys::AggGetAggref(self.0).as_ref().map_or(std::ptr::null_mut(), |call| call.args);
+            let arguments = pg_sys::AggGetAggref(self.info).as_ref().map_or(std::ptr::null_mut(), |call| call.args);
             let argument = nodes::items::<pg_sys::TargetEntry>(arguments).nth(index.wrapping_sub(1));
             argument.map_or(-1, |argument| pg_sys::exprTypmod((*argument).expr.cast()))
         };
@@ -73,24 +149,34 @@ impl Call {
     /// Whether the function is declared with `VARIADIC`.
     pub fn is_variadic(&self) -> bool {
         // SAFETY: the function exists.
-        unsafe { pg_sys::get_func_variadictype((*(*self.0).flinfo).fn_oid) != pg_sys::InvalidOid }
+        unsafe { pg_sys::get_func_variadictype((*(*self.info).flinfo).fn_oid) != pg_sys::InvalidOid }
     }
 
-    /// A boolean or a number.
-    pub fn plain<T: FromDatum + Copy>(&self, index: usize) -> Option<T> {
-        // SAFETY: the argument is declared as that type.
-        self.datum(index).and_then(|datum| unsafe { T::from_datum(datum, false) })
+    pub fn scalar<T: Scalar>(&self, index: usize) -> Result<Option<T>> {
+        // SAFETY: the type was checked.
+        Ok(self.argument(index, T::TYPE)?.and_then(|datum| unsafe { T::from_datum(datum, false) }))
     }
 
-    /// The content of an argument of variable length.
+    /// The content of an argument of any type of variable length.
     #[inline]
-    pub fn bytes(&self, index: usize) -> Option<&[u8]> {
-        // SAFETY: the argument is declared as such a type, and outlives the call.
-        self.datum(index).map(|datum| unsafe { text::bytes(datum) })
+    pub fn bytes(&self, index: usize) -> Result<Option<&[u8]>> {
+        let datum =
+            self.argument_of_kind(index, "a type of variable length", |declared| declared.has_variable_length)?;
+        // SAFETY: the type was checked, and the argument outlives the call.
+        Ok(datum.map(|datum| unsafe { text::bytes(datum) }))
+    }
+
+    #[inline]
+    pub fn composite(&self, index: usize) -> Result<Option<Composite<'_>>> {
+        let datum = self.argument_of_kind(index, "a row", |declared| declared.is_row)?;
+        // SAFETY: as for `bytes`.
+        Ok(datum.map(|datum| unsafe { Composite::new(datum) }))
     }
 
     pub fn text(&self, index: usize) -> Result<Option<String>> {
-        self.bytes(index).map(|bytes| text::decode(bytes).map(String::from)).transpose()
+        // SAFETY: as for `bytes`.
+        let bytes = self.argument(index, pg_sys::TEXTOID)?.map(|datum| unsafe { text::bytes(datum) });
+        bytes.map(|bytes| text::decode(bytes).map(String::from)).transpose()
     }
 
     pub fn required_text(&self, index: usize, name: &str) -> Result<String> {
@@ -99,8 +185,8 @@ impl Call {
 
     /// A `text[]` without NULLs, and the length of its last dimension.
     pub fn text_rows(&self, index: usize, name: &str) -> Result<Option<(Vec<String>, usize)>> {
-        // SAFETY: the argument is declared as text[].
-        self.datum(index).map(|datum| unsafe { array::texts(datum, name) }).transpose()
+        // SAFETY: the type was checked.
+        self.argument(index, pg_sys::TEXTARRAYOID)?.map(|datum| unsafe { array::texts(datum, name) }).transpose()
     }
 
     pub fn texts(&self, index: usize, name: &str) -> Result<Option<Vec<String>>> {
@@ -109,53 +195,23 @@ impl Call {
 
     /// The text of a `jsonb`.
     pub fn json(&self, index: usize) -> Result<Option<String>> {
-        // SAFETY: the argument is declared as jsonb.
-        self.datum(index).map(|datum| unsafe { json::text(datum) }).transpose()
+        // SAFETY: the type was checked.
+        self.argument(index, pg_sys::JSONBOID)?.map(|datum| unsafe { json::text(datum) }).transpose()
     }
 
     /// The schema of the function, and so of the extension, quoted.
     pub fn schema(&self) -> Result<String> {
         // SAFETY: a function that runs has a namespace.
-        let name =
-            unsafe { text::from_c(pg_sys::get_namespace_name(pg_sys::get_func_namespace((*(*self.0).flinfo).fn_oid))) };
+        let name = unsafe {
+            text::from_c(pg_sys::get_namespace_name(pg_sys::get_func_namespace((*(*self.info).flinfo).fn_oid)))
+        };
         name.map(|name| text::identifier(&name))
     }
 
-    /// What this place in a query keeps from call to call. A function always asks for the same type.
+    /// What this place in a query keeps from call to call. It panics if asked for a second type.
     #[inline]
     pub fn state<T: Default + 'static>(&self) -> &RefCell<T> {
-        // SAFETY: `fn_extra` is this function's own, and lives as long as `fn_mcxt`.
-        unsafe {
-            let info = (*self.0).flinfo;
-            if (*info).fn_extra.is_null() {
-                (*info).fn_extra =
-                    PgMemoryContexts::For((*info).fn_mcxt).leak_and_drop_on_delete(RefCell::new(T::default())).cast();
-            }
-            &*(*info).fn_extra.cast()
-        }
-    }
-
-    /// An argument of type `internal` that [`Self::new_aggregate_state`] made from a `T`.
-    #[inline]
-    pub fn aggregate_state<T>(&self, index: usize) -> Option<&RefCell<T>> {
-        // SAFETY: SQL cannot make such a value, and only superusers can define other aggregates on it.
-        self.datum(index).map(|datum| unsafe { &*datum.cast_mut_ptr() })
-    }
-
-    /// A value of type `internal`, which lives as long as its group or else as the current row.
-    pub fn new_aggregate_state<T>(&self, state: T, is_lasting: bool) -> Result<(Datum, &RefCell<T>)> {
-        let mut context = std::ptr::null_mut();
-        // SAFETY: the memory context drops the state, and outlives the call.
-        unsafe {
-            if pg_sys::AggCheckCallContext(self.0, &raw mut context) == 0 {
-                return Err(Error::new(
-                    Kind::Unsupported,
-                    "this function is part of an aggregate and cannot be called",
-                ));
-            }
-            let state = PgMemoryContexts::For(if is_lasting { context } else { pg_sys::CurrentMemoryContext })
-                .leak_and_drop_on_delete(RefCell::new(state));
-            Ok((Datum::from(state), &*state))
-        }
+        let state = self.site().state.get_or_init(|| Box::new(RefCell::<T>::default()));
+        state.downcast_ref().expect("a function keeps one type of state")
     }
 }

@@ -1,5 +1,6 @@
 //! Making `jsonb`, and turning it into text.
 
+use super::datum::Typed;
 use super::text;
 use crate::data::value::Value;
 use crate::error::Result;
@@ -45,7 +46,7 @@ fn scalar(value: &Value) -> pg_sys::JsonbValue {
     json
 }
 
-pub fn object<'a>(entries: impl Iterator<Item = (&'a str, Value)>) -> Datum {
+pub fn object<'a>(entries: impl Iterator<Item = (&'a str, Value)>) -> Typed {
     let (mut state, nothing) = (std::ptr::null_mut(), std::ptr::null_mut());
     // SAFETY: the tokens form one object, and what the values point to lives in the current context.
     unsafe {
@@ -54,6 +55,7 @@ pub fn object<'a>(entries: impl Iterator<Item = (&'a str, Value)>) -> Datum {
             pg_sys::pushJsonbValue(&raw mut state, Token::WJB_KEY, &mut string(key));
             pg_sys::pushJsonbValue(&raw mut state, Token::WJB_VALUE, &mut scalar(&value));
         }
-        pg_sys::JsonbValueToJsonb(pg_sys::pushJsonbValue(&raw mut state, Token::WJB_END_OBJECT, nothing)).into()
+        let object = pg_sys::JsonbValueToJsonb(pg_sys::pushJsonbValue(&raw mut state, Token::WJB_END_OBJECT, nothing));
+        Typed { type_id: pg_sys::JSONBOID, datum: object.into() }
     }
 }

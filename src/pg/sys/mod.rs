@@ -1,11 +1,13 @@
 //! Safe wrappers around the server's C interface.
 //!
 //! They share three grounds for soundness. A backend has one thread. pgrx turns an error raised by
-//! a `pg_sys` function into a panic, so destructors run. And a datum is read only as the type that
-//! it was declared with: in `sql/*.sql`, or by the type's oid where an argument takes any type.
+//! a `pg_sys` function into a panic, so destructors run. And a datum is read or returned only as the
+//! type that the server has for it: a [`call::Call`] checks arguments against the function's
+//! declaration, and results are [`datum::Typed`].
 
 pub mod array;
 pub mod call;
+pub mod datum;
 pub mod guc;
 pub mod json;
 pub mod message;
@@ -17,8 +19,10 @@ pub mod role;
 pub mod row;
 pub mod select;
 pub mod session;
+mod signature;
 pub mod snapshot;
 pub mod spi;
+mod state;
 pub mod text;
 pub mod types;
 pub mod unwind;

@@ -1,30 +1,49 @@
 //! Returning one row, or a set of them.
 
 use super::call::{Answer, Call};
+use super::datum::{self, Typed};
 use super::row::{self, Field};
 use crate::error::{Error, Kind, Result};
-use pgrx::pg_sys::{self, Datum};
+use crate::text::counted;
+use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::{PgMemoryContexts, PgTupleDesc};
 use smallvec::SmallVec;
 
 type Split = (SmallVec<[Datum; 8]>, SmallVec<[bool; 8]>);
 
-fn split(descriptor: pg_sys::TupleDesc, cells: &[Option<Datum>]) -> Split {
-    // SAFETY: callers pass a live descriptor.
-    assert_eq!(unsafe { (*descriptor).natts } as usize, cells.len(), "the SQL declaration has other columns");
-    cells.iter().map(|cell| (cell.unwrap_or(Datum::null()), cell.is_none())).unzip()
+/// # Safety
+///
+/// `descriptor` must be live.
+unsafe fn column_types(descriptor: pg_sys::TupleDesc) -> Vec<Oid> {
+    unsafe { PgTupleDesc::from_pg_unchecked(descriptor) }.iter().map(|column| column.atttypid).collect()
+}
+
+/// The datums and NULL flags of `cells`, which must have these `types`.
+fn split(types: &[Oid], cells: &[Option<Typed>]) -> Result<Split> {
+    if types.len() != cells.len() {
+        let (declared, needed) = (counted(types.len(), "column"), cells.len());
+        return Err(datum::misdeclared(format!("the result has {declared}, but lrbn needs {needed}")));
+    }
+    for (column, (&declared, cell)) in types.iter().zip(cells).enumerate() {
+        let needs = cell.map_or(declared, |cell| cell.type_id);
+        datum::require(declared, needs, || format!("column {} of the result", column + 1))?;
+    }
+    Ok(cells.iter().map(|cell| (cell.map_or(Datum::null(), |cell| cell.datum), cell.is_none())).unzip())
 }
 
 /// The row of a function with OUT parameters.
-pub fn record(call: &Call, cells: &[Option<Datum>]) -> Answer {
+pub fn record(call: &Call, cells: &[Option<Typed>]) -> Answer {
     let mut descriptor = std::ptr::null_mut();
-    // SAFETY: the function is declared with these columns, of these types.
+    // SAFETY: a composite result has a descriptor, and the cells are checked against it.
     unsafe {
-        pg_sys::get_call_result_type(call.0, std::ptr::null_mut(), &raw mut descriptor);
-        let (mut values, mut nulls) = split(descriptor, cells);
+        let class = pg_sys::get_call_result_type(call.info, std::ptr::null_mut(), &raw mut descriptor);
+        if class != pg_sys::TypeFuncClass::TYPEFUNC_COMPOSITE {
+            return Err(datum::mismatch(&format!("the result of {}", call.name()), call.result_type(), "a row"));
+        }
+        let (mut values, mut nulls) = split(&column_types(descriptor), cells)?;
         let tuple =
             pg_sys::heap_form_tuple(pg_sys::BlessTupleDesc(descriptor), values.as_mut_ptr(), nulls.as_mut_ptr());
-        Ok(Some(pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data)))
+        Ok(Some(Typed { type_id: call.result_type(), datum: pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data) }))
     }
 }
 
@@ -32,6 +51,7 @@ pub fn record(call: &Call, cells: &[Option<Datum>]) -> Answer {
 pub struct Set {
     store: *mut pg_sys::Tuplestorestate,
     descriptor: pg_sys::TupleDesc,
+    types: Vec<Oid>,
     /// Holds the datums of some rows. It goes with the call's own context.
     scratch: pg_sys::MemoryContext,
     rows: usize,
@@ -41,8 +61,8 @@ impl Set {
     pub fn new(call: &Call) -> Result<Self> {
         // SAFETY: the executor passes a ReturnSetInfo to every function that returns a set.
         unsafe {
-            let info = (*call.0).resultinfo.cast::<pg_sys::ReturnSetInfo>();
-            if info.is_null() || (*info).expectedDesc.is_null() {
+            let info = (*call.info).resultinfo.cast::<pg_sys::ReturnSetInfo>();
+            if !pgrx::is_a(info.cast(), pg_sys::NodeTag::T_ReturnSetInfo) || (*info).expectedDesc.is_null() {
                 return Err(Error::new(Kind::Unsupported, "this function needs a list of columns")
                     .hint("Call it in FROM, and name them with AS t(age int, gender text)."));
             }
@@ -64,7 +84,8 @@ impl Set {
                 8 << 10,
                 8 << 20,
             );
-            Ok(Self { store: (*info).setResult, descriptor: (*info).setDesc, scratch, rows: 0 })
+            let (store, descriptor) = ((*info).setResult, (*info).setDesc);
+            Ok(Self { store, descriptor, types: column_types(descriptor), scratch, rows: 0 })
         }
     }
 
@@ -74,10 +95,10 @@ impl Set {
     }
 
     /// Adds a row. What `make` allocates is freed soon after.
-    pub fn push<Cells: AsRef<[Option<Datum>]>>(&mut self, make: impl FnOnce() -> Result<Cells>) -> Result<()> {
+    pub fn push<Cells: AsRef<[Option<Typed>]>>(&mut self, make: impl FnOnce() -> Result<Cells>) -> Result<()> {
         crate::interrupt::check();
         self.rows += 1;
-        // SAFETY: the cells have the declared types, and the store copies them.
+        // SAFETY: the cells are checked against the descriptor, and the store copies them.
         unsafe {
             if self.rows.is_multiple_of(64) {
                 pg_sys::MemoryContextReset(self.scratch);
@@ -85,7 +106,7 @@ impl Set {
             let caller = PgMemoryContexts::For(self.scratch).set_as_current();
             let cells = make();
             pg_sys::CurrentMemoryContext = caller.value();
-            let (mut values, mut nulls) = split(self.descriptor, cells?.as_ref());
+            let (mut values, mut nulls) = split(&self.types, cells?.as_ref())?;
             pg_sys::tuplestore_putvalues(self.store, self.descriptor, values.as_mut_ptr(), nulls.as_mut_ptr());
         }
         Ok(())

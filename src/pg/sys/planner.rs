@@ -1,6 +1,7 @@
 //! The planner support function: row counts, and columns in place of a whole row.
 
 use super::call::{Answer, Call};
+use super::datum::Typed;
 use super::nodes::{self, list};
 use super::{array, row, text, types};
 use crate::error::Result;
@@ -11,7 +12,8 @@ use pgrx::{FromDatum, PgTupleDesc, direct_function_call, is_a};
 const FIXED_ARGUMENTS: usize = 3;
 
 pub fn support(call: &Call) -> Answer {
-    let request = call.datum(0).map_or(std::ptr::null_mut(), |datum| datum.cast_mut_ptr::<Node>());
+    let request =
+        call.argument(0, pg_sys::INTERNALOID)?.map_or(std::ptr::null_mut(), |datum| datum.cast_mut_ptr::<Node>());
     // SAFETY: only the planner can pass a value of type internal, and it passes a tagged node.
     let answer = unsafe {
         if is_a(request, NodeTag::T_SupportRequestSimplify) {
@@ -22,7 +24,7 @@ pub fn support(call: &Call) -> Answer {
             None
         }
     };
-    Ok(Some(answer.map_or(Datum::null(), Datum::from)))
+    Ok(Some(Typed { type_id: pg_sys::INTERNALOID, datum: answer.map_or(Datum::null(), Datum::from) }))
 }
 
 /// `lrbn_sample` returns as many rows as its second argument says.
@@ -101,7 +103,7 @@ unsafe fn twin(function: Oid, subject: Oid) -> Result<Option<Oid>> {
             true,
         );
         // The right to execute is checked on the function that ends up in the plan.
-        let execute = text::datum("EXECUTE")?;
+        let execute = text::datum("EXECUTE")?.datum;
         let may_run = |function: Oid| {
             direct_function_call(pg_sys::has_function_privilege_id, &[Some(function.into()), Some(execute)])
                 == Some(true)
@@ -128,7 +130,7 @@ unsafe fn with_columns(request: &pg_sys::SupportRequestSimplify) -> Result<Optio
             -1,
             pg_sys::DEFAULT_COLLATION_OID,
             -1,
-            array::datum(names)?,
+            array::datum(names)?.datum,
             false,
             false,
         );

@@ -23,7 +23,7 @@ pub fn open(name: &str, shown: &str) -> Result<(Relation, Source)> {
     let (lock, select) = (pg_sys::AccessShareLock as i32, pg_sys::ACL_SELECT as pg_sys::AclMode);
     // SAFETY: the name is parsed and never run. The lock keeps the relation as it is.
     unsafe {
-        let names = pg_sys::textToQualifiedNameList(text::datum(name)?.cast_mut_ptr());
+        let names = pg_sys::textToQualifiedNameList(text::datum(name)?.datum.cast_mut_ptr());
         let oid = pg_sys::RangeVarGetRelidExtended(
             pg_sys::makeRangeVarFromNameList(names),
             lock,
@@ -74,7 +74,7 @@ pub fn open(name: &str, shown: &str) -> Result<(Relation, Source)> {
 pub fn schema_exists(name: &str) -> bool {
     // SAFETY: to_regnamespace takes a text.
     let find = |name| unsafe { pgrx::direct_function_call_as_datum(pg_sys::to_regnamespace, &[Some(name)]) };
-    text::datum(name).ok().and_then(find).is_some()
+    text::datum(name).ok().and_then(|name| find(name.datum)).is_some()
 }
 
 /// The numbers of the columns that are a primary key by themselves, or an identity.
@@ -89,7 +89,7 @@ fn keys(oid: Oid, relation: &PgRelation) -> Result<Vec<i16>> {
     // SAFETY: the relation is open.
     if unsafe { (*relation.rd_rel).relhasindex } {
         keys.extend(
-            spi::query(PRIMARY, &[spi::oid_argument(oid)], Access::ReadLatest, |row| Ok(row.plain::<i16>(0)))?
+            spi::query(PRIMARY, &[spi::oid_argument(oid)], Access::ReadLatest, |row| row.scalar::<i16>(0))?
                 .into_iter()
                 .flatten(),
         );

@@ -3,7 +3,9 @@
 //! In that type, nobody is the oid 0, and is written as nothing.
 
 use super::call::{Answer, Call};
+use super::datum::Typed;
 use super::{nodes, text};
+use crate::error::Result;
 use pgrx::pg_sys::{self, Oid};
 use std::ffi::{CStr, c_char};
 
@@ -37,35 +39,43 @@ pub fn can_become(role: Oid) -> bool {
     unsafe { can_set(pg_sys::GetUserId(), role) }
 }
 
-fn name(call: &Call) -> *mut c_char {
+fn name(call: &Call) -> Result<*mut c_char> {
+    let role = call.scalar(0)?.unwrap_or(Oid::INVALID);
     // SAFETY: an oid that is no role gives a null pointer.
-    let name = unsafe { pg_sys::GetUserNameFromId(call.plain::<Oid>(0).unwrap_or(pg_sys::InvalidOid), true) };
-    if name.is_null() { text::to_c("") } else { name }
+    let name = unsafe { pg_sys::GetUserNameFromId(role, true) };
+    Ok(if name.is_null() { text::to_c("") } else { name })
+}
+
+/// # Safety
+///
+/// `name` must be a C string.
+unsafe fn role_or_nobody(name: *const c_char) -> Typed {
+    Typed { type_id: pg_sys::OIDOID, datum: unsafe { pg_sys::get_role_oid(name, true) }.into() }
 }
 
 pub fn input(call: &Call) -> Answer {
-    // SAFETY: the argument is a C string.
-    Ok(call.datum(0).map(|name| unsafe { pg_sys::get_role_oid(name.cast_mut_ptr(), true) }.into()))
+    // SAFETY: the type was checked.
+    Ok(call.argument(0, pg_sys::CSTRINGOID)?.map(|name| unsafe { role_or_nobody(name.cast_mut_ptr()) }))
 }
 
 pub fn output(call: &Call) -> Answer {
-    Ok(Some(name(call).into()))
+    Ok(Some(Typed { type_id: pg_sys::CSTRINGOID, datum: name(call)?.into() }))
 }
 
 /// The binary form is that of the name as `text`.
 pub fn receive(call: &Call) -> Answer {
     // SAFETY: only PostgreSQL can pass a value of type internal, and here it passes a message.
-    Ok(call.datum(0).map(|message| unsafe {
+    Ok(call.argument(0, pg_sys::INTERNALOID)?.map(|message| unsafe {
         let (message, mut length) = (message.cast_mut_ptr::<pg_sys::StringInfoData>(), 0);
-        let name = pg_sys::pq_getmsgtext(message, (*message).len - (*message).cursor, &raw mut length);
-        pg_sys::get_role_oid(name, true).into()
+        role_or_nobody(pg_sys::pq_getmsgtext(message, (*message).len - (*message).cursor, &raw mut length))
     }))
 }
 
 pub fn send(call: &Call) -> Answer {
-    // SAFETY: the name is a C string, and textsend takes a text.
+    // SAFETY: the name is a C string, and textsend makes a bytea of a text.
     unsafe {
-        let name = text::bytea(CStr::from_ptr(name(call)).to_bytes())?;
-        Ok(pgrx::direct_function_call_as_datum(pg_sys::textsend, &[Some(name)]))
+        let name = text::bytea(CStr::from_ptr(name(call)?).to_bytes())?;
+        let sent = pgrx::direct_function_call_as_datum(pg_sys::textsend, &[Some(name.datum)]);
+        Ok(sent.map(|datum| Typed { type_id: pg_sys::BYTEAOID, datum }))
     }
 }

@@ -4,6 +4,7 @@ use super::text;
 use crate::error::Result;
 use pgrx::PgTupleDesc;
 use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
+use std::marker::PhantomData;
 
 pub struct Field {
     /// Among all attributes, dropped ones included.
@@ -32,13 +33,14 @@ pub(super) fn fields(descriptor: &PgTupleDesc) -> Result<Vec<Field>> {
 }
 
 /// A value of some composite type, decompressed.
-pub struct Row(pg_sys::HeapTupleHeader);
+pub struct Composite<'a>(pg_sys::HeapTupleHeader, PhantomData<&'a ()>);
 
-impl Row {
-    /// `datum` must be of a type for which [`super::types::is_row`] holds.
-    pub fn new(datum: Datum) -> Self {
-        // SAFETY: a row is a tuple of variable length.
-        Self(unsafe { pg_sys::pg_detoast_datum(datum.cast_mut_ptr()) }.cast())
+impl Composite<'_> {
+    /// # Safety
+    ///
+    /// `datum` must be of a composite type, and the result must not outlive it or the current memory context.
+    pub(super) unsafe fn new(datum: Datum) -> Self {
+        Self(unsafe { pg_sys::pg_detoast_datum(datum.cast_mut_ptr()) }.cast(), PhantomData)
     }
 
     fn type_id(&self) -> (Oid, i32) {
@@ -57,7 +59,7 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(row: &Row) -> Self {
+    pub fn new(row: &Composite) -> Self {
         let type_id = row.type_id();
         // SAFETY: the copy is ours, in a context that lasts, and is freed when it is dropped.
         let descriptor = unsafe {
@@ -71,7 +73,7 @@ impl Splitter {
         Self { type_id, values: vec![Datum::null(); descriptor.len()], nulls: vec![true; descriptor.len()], descriptor }
     }
 
-    pub fn fits(&self, row: &Row) -> bool {
+    pub fn fits(&self, row: &Composite) -> bool {
         self.type_id == row.type_id()
     }
 
@@ -80,7 +82,7 @@ impl Splitter {
     }
 
     /// The cell at each position of a row that [`Self::fits`].
-    pub fn split<'a>(&'a mut self, row: &'a Row) -> impl Fn(usize) -> NullableDatum + 'a {
+    pub fn split<'a>(&'a mut self, row: &'a Composite) -> impl Fn(usize) -> NullableDatum + 'a {
         assert!(self.fits(row));
         // SAFETY: the descriptor is the row's, and the buffers have an entry for each attribute.
         unsafe {

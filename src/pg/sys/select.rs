@@ -16,7 +16,7 @@ use std::ptr::null_mut;
 const SHARD_ROWS: f64 = 1e6;
 
 /// For each row, each column's bytes.
-pub type Rows = Vec<Vec<Option<Vec<u8>>>>;
+pub type Texts = Vec<Vec<Option<Vec<u8>>>>;
 
 /// A query with its views and row security expanded, and the relations that it names locked.
 pub struct Select<'a> {
@@ -42,7 +42,7 @@ fn in_scratch_memory<T>(work: impl FnOnce() -> T) -> T {
 impl Select<'_> {
     /// Hands `work` the query of `sql`, which must be one `SELECT`.
     pub fn with<T>(sql: &str, arguments: &[Argument], work: impl FnOnce(Select) -> T) -> T {
-        let types: Vec<Oid> = arguments.iter().map(|argument| argument.0).collect();
+        let types: Vec<Oid> = arguments.iter().map(|argument| argument.type_id).collect();
         // SAFETY: each step takes what the one before it made.
         in_scratch_memory(|| unsafe {
             let sql = text::to_c(sql);
@@ -120,12 +120,12 @@ impl Select<'_> {
         // SAFETY: the list is made with room for every argument.
         unsafe {
             let list = pg_sys::makeParamList(self.arguments.len() as i32);
-            for (parameter, (ptype, value)) in
+            for (parameter, argument) in
                 (*list).params.as_mut_slice(self.arguments.len()).iter_mut().zip(self.arguments)
             {
-                let (isnull, pflags) = (value.is_none(), pg_sys::PARAM_FLAG_CONST as u16);
-                let value = value.unwrap_or(pg_sys::Datum::null());
-                *parameter = pg_sys::ParamExternData { value, isnull, pflags, ptype: *ptype };
+                let (isnull, pflags) = (argument.datum.is_none(), pg_sys::PARAM_FLAG_CONST as u16);
+                let value = argument.datum.unwrap_or(pg_sys::Datum::null());
+                *parameter = pg_sys::ParamExternData { value, isnull, pflags, ptype: argument.type_id };
             }
             (pg_sys::pg_plan_query(self.query, self.sql, pg_sys::CURSOR_OPT_PARALLEL_OK as i32, list), list)
         }
@@ -139,7 +139,7 @@ impl Select<'_> {
     }
 
     /// Runs the query under the active snapshot. All of its results must be of type `text`.
-    pub fn run(self) -> Rows {
+    pub fn run(self) -> Texts {
         let (plan, parameters) = self.plan();
         let methods = pg_sys::DestReceiver {
             receiveSlot: Some(receive),
@@ -171,7 +171,7 @@ impl Select<'_> {
 #[repr(C)]
 struct Receiver {
     methods: pg_sys::DestReceiver,
-    rows: Rows,
+    rows: Texts,
 }
 
 extern "C-unwind" fn start(_: *mut pg_sys::DestReceiver, _: i32, _: pg_sys::TupleDesc) {}

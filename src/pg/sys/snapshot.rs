@@ -4,7 +4,6 @@
 //! they committed, the table then looks empty.
 
 use super::spi::{self, Access};
-use super::text;
 use crate::error::{Error, Kind, Result};
 use crate::text::quoted;
 use itertools::Itertools;
@@ -65,6 +64,6 @@ fn replaced_table(locked: Vec<Oid>) -> Result<Option<String>> {
     };
     let tables = locked.into_iter().filter(others_can_change).map(Oid::to_u32);
     let tables = format!("{{{}}}", tables.filter(|&oid| oid >= pg_sys::FirstNormalObjectId).unique().join(","));
-    let tables = (pg_sys::TEXTOID, Some(text::datum(&tables)?));
+    let tables = spi::text_argument(&tables)?;
     Ok(spi::query(REPLACED, &[tables], Access::Read, |row| row.text(0))?.pop())
 }

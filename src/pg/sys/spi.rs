@@ -1,8 +1,8 @@
 //! Queries, with an explicit choice between reading and writing.
 
+use super::datum::{self, Scalar, Typed};
 use super::{guc, text};
 use crate::error::Result;
-use pgrx::FromDatum;
 use pgrx::pg_sys::{self, Datum, Oid};
 use std::cell::RefCell;
 use std::ffi::c_char;
@@ -19,55 +19,79 @@ pub enum Access {
     Write,
 }
 
-pub type Argument = (Oid, Option<Datum>);
+/// A parameter of a query. It has a type even if it is NULL.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    pub(super) type_id: Oid,
+    pub(super) datum: Option<Datum>,
+}
+
+impl From<Typed> for Argument {
+    fn from(Typed { type_id, datum }: Typed) -> Self {
+        Self { type_id, datum: Some(datum) }
+    }
+}
+
+pub fn scalar_argument<T: Scalar>(value: Option<T>) -> Argument {
+    Argument { type_id: T::TYPE, datum: value.and_then(T::into_datum) }
+}
 
 pub fn text_argument(value: &str) -> Result<Argument> {
-    Ok((pg_sys::TEXTOID, Some(text::datum(value)?)))
+    text::datum(value).map(Argument::from)
 }
 
 pub fn oid_argument(value: Oid) -> Argument {
-    (pg_sys::OIDOID, Some(value.into()))
+    Typed { type_id: pg_sys::OIDOID, datum: value.into() }.into()
 }
 
-/// A row of a result. Its methods must be given columns of their type, counted from 0.
-pub struct Row {
+/// A row of a result. Columns are counted from 0, and reading one as another type is an error.
+pub struct Tuple {
     tuple: pg_sys::HeapTuple,
     descriptor: pg_sys::TupleDesc,
 }
 
-impl Row {
-    fn datum(&self, column: usize) -> Option<Datum> {
-        let mut is_null = true;
-        // SAFETY: the tuple is of this descriptor, and a column out of range is NULL.
-        let datum = unsafe { pg_sys::SPI_getbinval(self.tuple, self.descriptor, column as i32 + 1, &raw mut is_null) };
-        (!is_null).then_some(datum)
+impl Tuple {
+    fn datum(&self, column: usize, needs: Oid) -> Result<Option<Datum>> {
+        let (number, mut is_null) = (column as i32 + 1, true);
+        // SAFETY: the tuple is of this descriptor, and a column out of range has no type.
+        unsafe {
+            datum::require(pg_sys::SPI_gettypeid(self.descriptor, number), needs, || {
+                format!("column {number} of a query")
+            })?;
+            let datum = pg_sys::SPI_getbinval(self.tuple, self.descriptor, number, &raw mut is_null);
+            Ok((!is_null).then_some(datum))
+        }
     }
 
-    pub fn plain<T: FromDatum + Copy>(&self, column: usize) -> Option<T> {
-        // SAFETY: the query gives that type.
-        self.datum(column).and_then(|datum| unsafe { T::from_datum(datum, false) })
+    pub fn scalar<T: Scalar>(&self, column: usize) -> Result<Option<T>> {
+        // SAFETY: the type was checked.
+        Ok(self.datum(column, T::TYPE)?.and_then(|datum| unsafe { T::from_datum(datum, false) }))
     }
 
-    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
-        // SAFETY: as for `plain`; the row does not outlive the connection's memory.
-        self.datum(column).map(|datum| unsafe { text::bytes(datum) })
+    /// Empty for NULL.
+    pub fn bytea(&self, column: usize) -> Result<&[u8]> {
+        // SAFETY: the type was checked, and the tuple does not outlive the connection's memory.
+        Ok(self.datum(column, pg_sys::BYTEAOID)?.map_or(&[], |datum| unsafe { text::bytes(datum) }))
     }
 
     /// Empty for NULL.
     pub fn text(&self, column: usize) -> Result<String> {
-        text::decode(self.bytes(column).unwrap_or_default()).map(String::from)
+        // SAFETY: as for `bytea`.
+        let bytes = self.datum(column, pg_sys::TEXTOID)?.map(|datum| unsafe { text::bytes(datum) });
+        text::decode(bytes.unwrap_or_default()).map(String::from)
     }
 }
 
 thread_local! {
-    static KEPT: RefCell<Option<(String, pg_sys::SPIPlanPtr)>> = const { RefCell::new(None) };
+    static KEPT: RefCell<Option<(String, Vec<Oid>, pg_sys::SPIPlanPtr)>> = const { RefCell::new(None) };
 }
 
 /// # Safety
 ///
 /// SPI must be connected, and the kept plan must not be running.
 unsafe fn kept_plan(sql: &str, types: &mut [Oid]) -> pg_sys::SPIPlanPtr {
-    if let Some(plan) = KEPT.with_borrow(|kept| kept.as_ref().filter(|(text, _)| text == sql).map(|(_, plan)| *plan)) {
+    let is_same = |kept: &&(String, Vec<Oid>, _)| kept.0 == sql && kept.1 == types;
+    if let Some(plan) = KEPT.with_borrow(|kept| kept.as_ref().filter(is_same).map(|kept| kept.2)) {
         return plan;
     }
     unsafe {
@@ -78,7 +102,7 @@ unsafe fn kept_plan(sql: &str, types: &mut [Oid]) -> pg_sys::SPIPlanPtr {
             pg_sys::CURSOR_OPT_GENERIC_PLAN as i32,
         );
         pg_sys::SPI_keepplan(plan);
-        if let Some((_, old)) = KEPT.replace(Some((sql.to_owned(), plan))) {
+        if let Some((.., old)) = KEPT.replace(Some((sql.to_owned(), types.to_vec(), plan))) {
             pg_sys::SPI_freeplan(old);
         }
         plan
@@ -92,12 +116,12 @@ pub fn query<T>(
     sql: &str,
     arguments: &[Argument],
     access: Access,
-    mut read: impl FnMut(&Row) -> Result<T>,
+    mut read: impl FnMut(&Tuple) -> Result<T>,
 ) -> Result<Vec<T>> {
     // SAFETY: a statement that returns rows leaves so many in its table.
     connected(sql, arguments, access, |count| unsafe {
         let table = pg_sys::SPI_tuptable.as_ref().expect("the statement returns rows");
-        (0..count).map(|row| read(&Row { tuple: *table.vals.add(row), descriptor: table.tupdesc })).collect()
+        (0..count).map(|row| read(&Tuple { tuple: *table.vals.add(row), descriptor: table.tupdesc })).collect()
     })
 }
 
@@ -108,10 +132,10 @@ pub fn change(sql: &str, arguments: &[Argument]) -> bool {
 
 /// `finish` gets the number of rows, while they can still be read.
 fn connected<T>(sql: &str, arguments: &[Argument], access: Access, finish: impl FnOnce(usize) -> T) -> T {
-    let mut types: Vec<Oid> = arguments.iter().map(|argument| argument.0).collect();
-    let mut values: Vec<Datum> = arguments.iter().map(|argument| argument.1.unwrap_or(Datum::null())).collect();
+    let mut types: Vec<Oid> = arguments.iter().map(|argument| argument.type_id).collect();
+    let mut values: Vec<Datum> = arguments.iter().map(|argument| argument.datum.unwrap_or(Datum::null())).collect();
     let nulls: Vec<c_char> =
-        arguments.iter().map(|argument| if argument.1.is_some() { b' ' } else { b'n' } as c_char).collect();
+        arguments.iter().map(|argument| if argument.datum.is_some() { b' ' } else { b'n' } as c_char).collect();
     // SAFETY: the three lists have one length. After an error, the abort ends the connection.
     unsafe {
         pg_sys::SPI_connect();

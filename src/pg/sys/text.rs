@@ -1,5 +1,6 @@
 //! Text and bytes, between Rust's UTF-8 and the database's encoding.
 
+use super::datum::Typed;
 use crate::error::{Error, Result};
 use pgrx::pg_sys::{self, Datum};
 use pgrx::varlena;
@@ -81,17 +82,18 @@ pub(super) fn to_c(text: &str) -> *mut c_char {
     unsafe { pg_sys::pnstrdup(bytes.as_ptr().cast(), bytes.len()) }
 }
 
-pub fn bytea(bytes: &[u8]) -> Result<Datum> {
+pub fn bytea(bytes: &[u8]) -> Result<Typed> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::limit(format!("the result would take {} MB", bytes.len() >> 20))
             .detail("A value holds at most 1 GB."));
     }
     // SAFETY: that many bytes are copied; text and bytea have one layout.
-    Ok(Datum::from(unsafe { pg_sys::cstring_to_text_with_len(bytes.as_ptr().cast(), bytes.len() as i32) }))
+    let datum = unsafe { pg_sys::cstring_to_text_with_len(bytes.as_ptr().cast(), bytes.len() as i32) }.into();
+    Ok(Typed { type_id: pg_sys::BYTEAOID, datum })
 }
 
-pub fn datum(text: &str) -> Result<Datum> {
-    bytea(&encode(text))
+pub fn datum(text: &str) -> Result<Typed> {
+    Ok(Typed { type_id: pg_sys::TEXTOID, ..bytea(&encode(text))? })
 }
 
 /// A name as SQL writes it, in quotes where it needs them.

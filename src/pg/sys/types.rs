@@ -1,5 +1,6 @@
 //! Reading datums of any type as values, and writing values as any type.
 
+use super::datum::Typed;
 use super::{guc, text};
 use crate::data::value::Value;
 use crate::error::{Error, Kind, Result};
@@ -274,6 +275,7 @@ impl<T: Copy> Reader<T> {
 
 /// Makes datums of one type with its input function, so that domains and modifiers apply.
 pub struct Writer {
+    type_id: Oid,
     input: pg_sys::FmgrInfo,
     parameter: Oid,
     modifier: i32,
@@ -284,7 +286,7 @@ impl Writer {
     pub fn new(of: Oid, modifier: i32) -> Result<Self> {
         let is_integer = matches!(Form::of(base(of)?), Form::Int2 | Form::Int4 | Form::Int8);
         let (mut writer, mut function) = (
-            Self { input: Default::default(), parameter: pg_sys::InvalidOid, modifier, is_integer },
+            Self { type_id: of, input: Default::default(), parameter: pg_sys::InvalidOid, modifier, is_integer },
             pg_sys::InvalidOid,
         );
         // SAFETY: the type exists, and the writer does not outlive the current memory context.
@@ -295,7 +297,7 @@ impl Writer {
         Ok(writer)
     }
 
-    pub fn write(&mut self, value: &Value) -> Option<Datum> {
+    pub fn write(&mut self, value: &Value) -> Option<Typed> {
         let spelled = match value {
             Value::Null => std::ptr::null_mut(),
             Value::Number(number) if self.is_integer => text::to_c(&number.round().to_string()),
@@ -304,6 +306,6 @@ impl Writer {
         };
         // SAFETY: an input function takes a C string or NULL.
         let datum = unsafe { pg_sys::InputFunctionCall(&raw mut self.input, spelled, self.parameter, self.modifier) };
-        (!spelled.is_null()).then_some(datum)
+        (!spelled.is_null()).then_some(Typed { type_id: self.type_id, datum })
     }
 }
