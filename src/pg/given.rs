@@ -4,7 +4,7 @@ use super::jsonb::{Object, Scalar};
 use super::memo::Memo;
 use super::numeric;
 use super::sys::call::Call;
-use super::sys::row::{Row, Splitter};
+use super::sys::row::Splitter;
 use super::sys::types::{self, Reader};
 use super::sys::{json, message, session, text};
 use crate::data::value::Value;
@@ -51,20 +51,21 @@ pub fn match_columns(network: &Network, names: &[&str], whose: &str) -> Result<V
     Ok(matched)
 }
 
-struct Column {
+/// A column of a row, and the variable that it is evidence on.
+struct Binding {
     position: usize,
     variable: usize,
     reader: Reader<Place>,
 }
 
-struct Columns(Vec<Column>);
+struct Bindings(Vec<Binding>);
 
-impl Columns {
+impl Bindings {
     /// `fields` have a position, a name and a type.
     fn bind(network: &Network, fields: &[(usize, &str, Oid)]) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
         let bind = |(variable, field): (usize, usize)| {
-            Ok(Column { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
+            Ok(Binding { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
         };
         match_columns(network, &names, "the row given as evidence")?
             .into_iter()
@@ -82,7 +83,7 @@ impl Columns {
         is_asked: &[bool],
         evidence: &mut Evidence,
     ) -> Result<bool> {
-        for Column { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
+        for Binding { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
             match reader.read(cell(*position), |value| network.variables()[*variable].place(&value))? {
                 Place::State(state) => evidence.observe(*variable, state),
                 Place::Missing => {}
@@ -133,9 +134,9 @@ impl Key {
 enum Form {
     Jsonb(Vec<Key>),
     JsonText,
-    Row(Option<(Splitter, Columns)>),
+    Row(Option<(Splitter, Bindings)>),
     /// With the names that they were bound by.
-    Columns(Option<(Vec<u8>, Columns)>),
+    Columns(Option<(Vec<u8>, Bindings)>),
 }
 
 pub struct Given {
@@ -171,26 +172,28 @@ impl Given {
     pub fn read(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         let Self { index, form, evidence, .. } = self;
         evidence.clear();
-        let Some(datum) = call.datum(*index) else { return Ok(true) };
+        if call.is_null(*index) {
+            return Ok(true);
+        }
         match form {
             Form::Columns(bound) => {
-                let names = call.bytes(*index).unwrap_or_default();
+                let names = call.bytes(*index)?.unwrap_or_default();
                 if bound.as_ref().is_none_or(|(known, _)| known != names) {
                     let (texts, positions) =
                         (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.arguments().len());
                     let fields =
                         positions.zip(&texts).map(|(position, name)| (position, name.as_str(), call.type_of(position)));
-                    *bound = Some((names.to_vec(), Columns::bind(network, &fields.collect_vec())?));
+                    *bound = Some((names.to_vec(), Bindings::bind(network, &fields.collect_vec())?));
                 }
                 let arguments = call.arguments();
                 bound.as_mut().expect("just bound").1.read(network, |position| arguments[position], is_asked, evidence)
             }
             Form::Row(bound) => {
-                let row = Row::new(datum);
+                let Some(row) = call.composite(*index)? else { return Ok(true) };
                 if bound.as_ref().is_none_or(|(splitter, _)| !splitter.fits(&row)) {
                     let splitter = Splitter::new(&row);
                     let fields = splitter.fields()?;
-                    let columns = Columns::bind(
+                    let columns = Bindings::bind(
                         network,
                         &fields.iter().map(|field| (field.position, field.name.as_str(), field.type_id)).collect_vec(),
                     )?;
@@ -200,7 +203,7 @@ impl Given {
                 columns.read(network, splitter.split(&row), is_asked, evidence)
             }
             Form::Jsonb(keys) => {
-                if read_flat(call.bytes(*index).unwrap_or_default(), network, keys, is_asked, evidence).is_none() {
+                if read_flat(call.bytes(*index)?.unwrap_or_default(), network, keys, is_asked, evidence).is_none() {
                     self.read_json(call, network, |variable| is_asked[variable])?;
                 }
                 Ok(true)
@@ -212,7 +215,7 @@ impl Given {
     /// As [`Self::read`], but all values of JSON are exact.
     pub fn read_exactly(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         match self.form {
-            Form::Jsonb(_) | Form::JsonText if call.datum(self.index).is_some() => {
+            Form::Jsonb(_) | Form::JsonText if !call.is_null(self.index) => {
                 self.read_json(call, network, |_| true).map(|()| true)
             }
             _ => self.read(call, network, is_asked),
@@ -220,7 +223,7 @@ impl Given {
     }
 
     fn read_json(&mut self, call: &Call, network: &Network, is_exact: impl Fn(usize) -> bool) -> Result<()> {
-        let bytes = call.bytes(self.index).unwrap_or_default();
+        let bytes = call.bytes(self.index)?.unwrap_or_default();
         if self.parsed.as_ref().is_none_or(|(known, _)| known != bytes) {
             let json = match self.form {
                 Form::JsonText => json::parse(&text::decode(bytes)?)?,
