@@ -108,8 +108,7 @@ impl Variable {
 
     /// The variable as it reads the column of one relation.
     pub fn in_relation(&self, relation: usize) -> Self {
-        let encoders = self.encoders.iter().filter(|encoder| encoder.relation == Some(relation)).cloned().collect();
-        Self { encoders, ..self.clone() }
+        Self { encoders: self.encoders_of(Some(relation)).to_vec(), ..self.clone() }
     }
 
     pub fn open_end(&self, point: f64) -> Option<&OpenEnd> {
@@ -184,8 +183,14 @@ impl Variable {
     /// The place of a value from a column of `relation`, if that is known to be where it is from.
     #[inline]
     pub fn place_from(&self, value: &Value, relation: Option<usize>) -> Place {
+        self.place_by(value, self.encoders_of(relation))
+    }
+
+    /// That of the column in `relation`, or all if it has none or is not known.
+    #[inline]
+    pub fn encoders_of(&self, relation: Option<usize>) -> &[Encoder] {
         let own = self.encoders.iter().find(|encoder| relation.is_some() && encoder.relation == relation);
-        self.place_by(value, own.map_or(&self.encoders, std::slice::from_ref))
+        own.map_or(&self.encoders, std::slice::from_ref)
     }
 
     #[inline]

@@ -35,10 +35,12 @@ impl<'a> Basis<'a> {
         let is_dwarfed =
             |variable: usize| others.iter().any(|other| other.holds(variable) && SMALL * other.effective_rows() > rows);
         let is_from_observers = |child: usize| {
-            let counted: f64 =
-                network.model().tables[child].counts().unwrap_or_default().iter().map(|(_, count)| count).sum();
-            SMALL * counted <= rows
-                && observers.iter().any(|relation| network.family(child).all(|member| relation.holds(member)))
+            let supports = provenance.support[child].iter().map(|&relation| &provenance.relations[relation]);
+            let (own, all) = supports.fold((0.0, 0.0), |(own, all), relation| {
+                let rows = relation.effective_rows();
+                (if both.variables().all(|variable| relation.holds(variable)) { own + rows } else { own }, all + rows)
+            });
+            own > 0.0 && SMALL * all <= own
         };
         let is_used =
             || both.variables().flat_map(|variable| network.ancestors(variable).ones()).any(is_from_observers);

@@ -141,7 +141,8 @@ impl TermParser<'_> {
     fn range(&self, operator: &str, value: &Value) -> Result<Option<Selection>> {
         let name = || quoted(&self.variable.name);
         let point = match &self.variable.domain {
-            _ if self.variable.place(value) == Place::Missing => None,
+            // A code for a missing value can still bound a range.
+            _ if self.variable.place(value) == Place::Missing && self.variable.point(value).is_none() => None,
             Domain::Labels { ordered: true, .. } => self.state(value)?.map(|state| state as f64),
             Domain::Labels { .. } | Domain::Boolean => {
                 return Err(Error::invalid(format!("the values of variable {} have no order", name()))

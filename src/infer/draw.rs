@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::evidence::Evidence;
 use super::trace::Trace;
+use crate::data::bins::Unit;
 use crate::data::value::Value;
 use crate::data::variable::Domain;
 use crate::error::Result;
@@ -27,18 +28,37 @@ pub(super) fn pick(weights: impl Iterator<Item = f64>, rng: &mut impl Rng) -> us
     last
 }
 
-/// A drawn state as a value. That of a bin is drawn in turn, within the evidence.
-pub fn realise(network: &Network, evidence: &Evidence, position: usize, state: usize, rng: &mut impl Rng) -> Value {
+/// A drawn state as a value, or `as_text` as its columns spell it. The value of a bin is drawn in
+/// turn, within the evidence.
+pub fn realise(
+    network: &Network,
+    evidence: &Evidence,
+    position: usize,
+    state: usize,
+    as_text: bool,
+    rng: &mut impl Rng,
+) -> Value {
     let variable = &network.variables()[position];
-    match &variable.domain {
-        Domain::Bins(bins) if state < variable.states.len() => {
+    let point = match &variable.domain {
+        _ if state >= variable.states.len() => None,
+        Domain::Labels { .. } | Domain::Boolean => return variable.value(state),
+        Domain::Points { unit, .. } if as_text && *unit != Unit::Day => {
+            return Value::Text(variable.states[state].clone());
+        }
+        Domain::Points { points, .. } => Some(points[state]),
+        Domain::Bins(bins) => {
             let segments = evidence.segments(position, bins, state);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
-            let segment = segments.get(pick(segments.iter().map(|segment| segment.weight / whole), rng));
-            segment.map_or(Value::Null, |segment| bins.unit.value(segment.draw(bins, state, rng)))
+            segments
+                .get(pick(segments.iter().map(|segment| segment.weight / whole), rng))
+                .map(|segment| segment.draw(bins, state, rng))
         }
-        _ => variable.value(state),
-    }
+    };
+    let open_end = point.and_then(|point| variable.open_end(point)).filter(|_| as_text);
+    open_end.map_or_else(
+        || point.map_or(Value::Null, |point| variable.quantity(point)),
+        |end| Value::Text(end.label.clone()),
+    )
 }
 
 /// Draws the ancestors of the evidence backward through their elimination, and then the rest

@@ -144,11 +144,12 @@ impl Evidence {
     }
 
     /// Whether a row with this value agrees with the evidence on `variable`.
-    pub(super) fn admits(&self, network: &Network, variable: usize, value: &Value) -> bool {
+    pub(super) fn admits(&self, network: &Network, variable: usize, relation: Option<usize>, value: &Value) -> bool {
         let described = &network.variables()[variable];
-        match self.term(variable) {
-            Some(term) => term.selection.contains(described, value),
-            None => !self.has(variable) || described.place(value) == Place::State(self.states[variable]),
+        match (self.term(variable), described.place_from(value, relation)) {
+            (Some(term), Place::State(state)) => term.selection.contains(state.into(), described.point(value)),
+            (None, Place::State(state)) => !self.has(variable) || state == self.states[variable],
+            (_, Place::Missing | Place::Unseen) => !self.has(variable),
         }
     }
 }

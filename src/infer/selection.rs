@@ -1,8 +1,7 @@
 //! A set of one variable's known values.
 
 use crate::data::bins::{Bins, Interval};
-use crate::data::value::Value;
-use crate::data::variable::{Domain, Place, Variable};
+use crate::data::variable::{Domain, Variable};
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rand::Rng;
@@ -133,11 +132,12 @@ impl Selection {
         (0..variable.size()).map(weight).collect()
     }
 
-    pub fn contains(&self, variable: &Variable, value: &Value) -> bool {
+    /// Whether it holds a value of this `state`, which on a scale is at this `point`.
+    pub fn contains(&self, state: usize, point: Option<f64>) -> bool {
         match self {
-            Self::States(set) => matches!(variable.place(value), Place::State(state) if set.contains(state.into())),
+            Self::States(set) => set.contains(state),
             Self::Ranges { intervals, .. } => {
-                variable.point(value).is_some_and(|point| overlaps(intervals, Interval::point(point)).next().is_some())
+                point.is_some_and(|point| overlaps(intervals, Interval::point(point)).next().is_some())
             }
         }
     }

@@ -85,7 +85,7 @@ impl Link<'_> {
             let noise = (freedom * unit * if freedom * unit > 0.02 { 2.0 } else { 1.0 }).min(1.0);
             let by_chance = checked_gamma_ur(freedom / 2.0, freedom * squared / noise / 2.0).unwrap_or(1.0);
             let is_serious = squared - noise > WORRYING_DISTANCE.powi(2) && by_chance < CHANCE;
-            (is_serious, squared, noise, [&first.name, &second.name])
+            (is_serious, squared, noise, [first.name.clone(), second.name.clone()])
         };
         let pairs = self.holders.iter().array_combinations().map(compare);
         let (is_serious, squared, noise, pair) =
@@ -96,12 +96,7 @@ impl Link<'_> {
             (true, Some(_)) => Verdict::FollowsPopulation,
             (true, None) => Verdict::Pooled,
         };
-        Some(What::Distance {
-            relations: pair.map(String::clone),
-            distance: squared.sqrt(),
-            noise: noise.sqrt(),
-            verdict,
-        })
+        Some(What::Distance { relations: pair, distance: squared.sqrt(), noise: noise.sqrt(), verdict })
     }
 
     /// The states that a holder lacks, and how much of the population has them.

@@ -13,7 +13,7 @@ use crate::error::{Error, Kind, Result};
 use crate::infer::condition::{self, Condition};
 use crate::infer::evidence::Evidence;
 use crate::network::Network;
-use crate::text::{quoted, quoted_list};
+use crate::network::columns::{Matched, match_columns};
 use itertools::Itertools;
 use pgrx::pg_sys::{self, NullableDatum, Oid};
 
@@ -31,26 +31,6 @@ pub fn warn_unseen(
     Ok(())
 }
 
-/// For each variable that some of `names` mean, the position of that name. An exact one wins.
-pub fn match_columns(network: &Network, names: &[&str], whose: &str) -> Result<Vec<(usize, usize)>> {
-    let found = names.iter().enumerate().filter_map(|(position, name)| Some((network.find(name)?, position)));
-    let by_merit =
-        found.sorted_by_key(|&(variable, position)| (variable, network.variables()[variable].name != names[position]));
-    let matched: Vec<(usize, usize)> = by_merit.dedup_by(|a, b| a.0 == b.0).collect();
-    if matched.is_empty() {
-        return Err(Error::new(
-            Kind::UndefinedVariable,
-            format!("{whose} has no column that is a variable of model {}", quoted(network.name())),
-        )
-        .detail(format!("Its columns are {}.", quoted_list(names)))
-        .hint(format!(
-            "The variables are {}.",
-            quoted_list(network.variables().iter().map(|variable| &variable.name))
-        )));
-    }
-    Ok(matched)
-}
-
 /// A column of a row, and the variable that it is evidence on.
 struct Binding {
     position: usize,
@@ -58,20 +38,18 @@ struct Binding {
     reader: Reader<Place>,
 }
 
-struct Bindings(Vec<Binding>);
+/// With the relation whose encoders read the columns, if that is known.
+struct Bindings(Vec<Binding>, Option<usize>);
 
 impl Bindings {
-    /// `fields` have a position, a name and a type.
-    fn bind(network: &Network, fields: &[(usize, &str, Oid)]) -> Result<Self> {
+    /// `fields` have a position, a name and a type. `source` is the table that they are from.
+    fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)]) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
         let bind = |(variable, field): (usize, usize)| {
             Ok(Binding { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
         };
-        match_columns(network, &names, "the row given as evidence")?
-            .into_iter()
-            .map(bind)
-            .collect::<Result<_>>()
-            .map(Self)
+        let Matched { relation, columns } = match_columns(network, source, &names, "the row given as evidence")?;
+        Ok(Self(columns.into_iter().map(bind).collect::<Result<_>>()?, relation))
     }
 
     /// False if a label was never seen.
@@ -84,7 +62,7 @@ impl Bindings {
         evidence: &mut Evidence,
     ) -> Result<bool> {
         for Binding { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
-            match reader.read(cell(*position), |value| network.variables()[*variable].place(&value))? {
+            match reader.read(cell(*position), |value| network.variables()[*variable].place_from(&value, self.1))? {
                 Place::State(state) => evidence.observe(*variable, state),
                 Place::Missing => {}
                 Place::Unseen => {
@@ -181,9 +159,11 @@ impl Given {
                 if bound.as_ref().is_none_or(|(known, _)| known != names) {
                     let (texts, positions) =
                         (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.arguments().len());
+                    // After the names of the columns comes that of their table, if they have one.
+                    let source = texts.get(positions.len()).map(String::as_str);
                     let fields =
                         positions.zip(&texts).map(|(position, name)| (position, name.as_str(), call.type_of(position)));
-                    *bound = Some((names.to_vec(), Bindings::bind(network, &fields.collect_vec())?));
+                    *bound = Some((names.to_vec(), Bindings::bind(network, source, &fields.collect_vec())?));
                 }
                 let arguments = call.arguments();
                 bound.as_mut().expect("just bound").1.read(network, |position| arguments[position], is_asked, evidence)
@@ -195,6 +175,7 @@ impl Given {
                     let fields = splitter.fields()?;
                     let columns = Bindings::bind(
                         network,
+                        splitter.table()?.as_deref(),
                         &fields.iter().map(|field| (field.position, field.name.as_str(), field.type_id)).collect_vec(),
                     )?;
                     *bound = Some((splitter, columns));

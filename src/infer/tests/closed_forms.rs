@@ -52,7 +52,11 @@ fn two_relations_give_the_frechet_bounds() {
             variables: vec![0, own],
             marginals: vec![vec![50.0; 2]; 2],
         };
-        model.provenance = Some(Provenance { relations: vec![relation(1), relation(2)], findings: Vec::new() });
+        model.provenance = Some(Provenance {
+            support: vec![vec![0]; model.variables.len()],
+            relations: vec![relation(1), relation(2)],
+            findings: Vec::new(),
+        });
         let mut engine = engine(model);
         let network = engine.network.clone();
         let mut ask = |event: &[usize], given: &[usize]| {

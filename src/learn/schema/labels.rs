@@ -25,7 +25,7 @@ pub fn variable(
     }
     let mut masses: HashMap<String, f64> = HashMap::default();
     let mut spellings: Vec<Vec<String>> = Vec::new();
-    for profile in profiles {
+    for profile in profiles.iter() {
         let mut own = Vec::new();
         for (value, mass) in profile.listed() {
             own.push(value.to_string());

@@ -32,6 +32,7 @@ pub struct Profile<'a> {
 impl<'a> Profile<'a> {
     /// One for each column of a scan of `source`.
     pub fn all(scan: &mut Scan, source: &'a Source, specs: &[(&'a Candidate, &ColumnSpec)]) -> Vec<Self> {
+        let columns = std::mem::take(&mut scan.columns);
         let kept_masses = scan.masses().map(Into::into);
         let profile = |(column, (candidate, spec)): (Column, &(&'a Candidate, &ColumnSpec))| {
             let mut profile = Self {
@@ -51,7 +52,6 @@ impl<'a> Profile<'a> {
             profile.count();
             profile
         };
-        let columns = std::mem::take(&mut scan.columns);
         columns.into_iter().zip(specs).map(profile).collect()
     }
 

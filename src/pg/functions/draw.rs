@@ -21,7 +21,7 @@ pub fn impute(call: &Call) -> Answer {
         let rng = &mut session::rng();
         Ok(imputer.impute(engine, &subject.variables, evidence, rng)?.map(|states| {
             let entry = |(&variable, state): (&usize, usize)| {
-                (network.variables()[variable].name.as_str(), realise(network, evidence, variable, state, rng))
+                (network.variables()[variable].name.as_str(), realise(network, evidence, variable, state, false, rng))
             };
             json::object(subject.variables.iter().zip(states).map(entry))
         }))
@@ -74,14 +74,23 @@ pub fn sample(call: &Call) -> Answer {
         for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
             let state = usize::from(states[*variable]);
             if let Some(known) = cells.get_mut(state) {
-                *cell = *known.get_or_insert_with(|| writer.write(&network.variables()[*variable].value(state)));
+                *cell = *known.get_or_insert_with(|| {
+                    writer.write(&realise(network, &given.evidence, *variable, state, writer.is_text, rng))
+                });
             }
         }
         rows.push(|| -> Result<_> {
             for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
-                *cell = writer.write(&realise(network, &given.evidence, *variable, states[*variable].into(), rng));
+                *cell = writer.write(&realise(
+                    network,
+                    &given.evidence,
+                    *variable,
+                    states[*variable].into(),
+                    writer.is_text,
+                    rng,
+                ));
             }
             Ok(&row)
         })?;

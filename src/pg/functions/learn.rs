@@ -1,12 +1,12 @@
 //! Making models: learning, refreshing and importing.
 
+use crate::data::source::Source;
 use crate::error::{Error, Kind, Result};
 use crate::exchange;
 use crate::learn::options::Options;
-use crate::learn::source::Source;
-use crate::learn::{self, Learned};
-use crate::network::Network;
-use crate::network::provenance::Severity;
+use crate::learn::{self, summary::summary};
+use crate::network::finding::{Finding, Severity};
+use crate::network::{Model, Network};
 use crate::pg::catalog::owned::{self, Owned};
 use crate::pg::catalog::slot::Slot;
 use crate::pg::progress::Progress;
@@ -52,6 +52,8 @@ fn options(call: &Call) -> Result<Options> {
         required_edges: edges(14, "required_edges")?,
         forbidden_edges: edges(15, "forbidden_edges")?,
         seed: call.scalar(16)?,
+        links: json(17, "links")?,
+        missing: json(18, "missing")?,
     })
 }
 
@@ -78,7 +80,7 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
     let _progress = Progress::start(&name);
     let session = Dependence::of(&relations.uses)?.record(&schema)?;
     let mut learned = relations.read(|relations| learn::learn(&sources, options, relations))?;
-    learned.model.session = session;
+    learned.session = session;
     store(&slot, learned)
 }
 
@@ -124,7 +126,7 @@ pub fn refresh(call: &Call) -> Answer {
         let mut learned = guc::with(&[("search_path", &confined)], || {
             relations.read(|relations| learn::learn(&sources, &options, relations))
         })?;
-        learned.model.session = session;
+        learned.session = session;
         Ok((sources, learned))
     })?;
     store(&slot(&schema, &name, true, &sources, &options), learned)
@@ -144,21 +146,25 @@ fn slot<'a>(schema: &'a str, name: &'a str, replace: bool, sources: &'a [Source]
     Slot { schema, name, replace, relations, options: options.to_json() }
 }
 
-fn store(slot: &Slot, Learned { model, summary }: Learned) -> Answer {
-    announce(&slot.store(model)?, &summary)?;
+fn store(slot: &Slot, model: Model) -> Answer {
+    announce(&slot.store(model)?)?;
     text::datum(slot.name).map(Some)
 }
 
-fn announce(network: &Network, summary: &[String]) -> Result<()> {
+fn announce(network: &Network) -> Result<()> {
     let provenance = network.provenance("lrbn_learn")?;
     let edges = network.model().tables.iter().map(|table| table.parents.len()).sum();
     let rows = provenance.relations.iter().map(|relation| relation.rows as usize).sum();
     let [variables, edges, rows] =
         [counted(network.variables().len(), "variable"), counted(edges, "edge"), counted(rows, "row")];
     let headline = format!("learned model {} with {variables} and {edges} from {rows}", quoted(network.name()));
-    message::notice(&headline, Some(summary.join("\n").as_str()).filter(|detail| !detail.is_empty()));
+    message::notice(
+        &headline,
+        Some(summary(network.variables(), provenance).join("\n").as_str()).filter(|detail| !detail.is_empty()),
+    );
 
-    let mut serious = provenance.findings.iter().filter(|finding| finding.severity == Severity::Warning);
+    let mut serious =
+        provenance.findings.iter().map(Finding::words).filter(|finding| finding.severity == Severity::Warning);
     serious.by_ref().take(WARNINGS).for_each(|finding| message::warning(&finding.finding, None, Some(&finding.hint)));
     if let more @ 1.. = serious.count() {
         message::warning(&format!("lrbn_check lists {} more", counted(more, "warning")), None, None);

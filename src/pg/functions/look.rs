@@ -4,6 +4,7 @@ use super::states_object;
 use crate::error::{Kind, Result};
 use crate::exchange;
 use crate::infer::evidence::Evidence;
+use crate::network::finding::Finding;
 use crate::pg::catalog::{self, Opened};
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::datum;
@@ -92,7 +93,7 @@ pub fn cpt(call: &Call) -> Answer {
 
 pub fn check(call: &Call) -> Answer {
     let (mut rows, model) = (Set::new(call)?, model(call)?);
-    for finding in &model.network.provenance("lrbn_check")?.findings {
+    for finding in model.network.provenance("lrbn_check")?.findings.iter().map(Finding::words) {
         rows.push(|| {
             Ok([cell(finding.severity.name())?, cell(&finding.subject)?, cell(&finding.finding)?, cell(&finding.hint)?])
         })?;

@@ -130,7 +130,7 @@ unsafe fn with_columns(request: &pg_sys::SupportRequestSimplify) -> Result<Optio
             -1,
             pg_sys::DEFAULT_COLLATION_OID,
             -1,
-            array::datum(names)?.datum,
+            array::datum(names.into_iter().chain(row::table_of(pg_sys::exprType(given))?))?.datum,
             false,
             false,
         );

@@ -56,8 +56,7 @@ pub fn open(name: &str, shown: &str) -> Result<(Relation, Source)> {
             return Err(Error::new(Kind::NotPermitted, format!("permission denied for relation {}", quoted(shown))));
         }
         let bare = text::from_c(pg_sys::get_rel_name(oid))?;
-        let schema = text::from_c(pg_sys::get_namespace_name_or_temp(relation.namespace_oid()))?;
-        let qualified = format!("{}.{}", text::identifier(&schema), text::identifier(&bare));
+        let qualified = row::qualified_name(oid)?;
         Ok((
             Relation {
                 oid,

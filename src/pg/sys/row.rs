@@ -32,6 +32,24 @@ pub(super) fn fields(descriptor: &PgTupleDesc) -> Result<Vec<Field>> {
     .collect()
 }
 
+/// The qualified name of the table or view whose rows have this type.
+pub(super) fn table_of(type_id: Oid) -> Result<Option<String>> {
+    // SAFETY: any oid will do.
+    let relation = unsafe { pg_sys::get_typ_typrelid(type_id) };
+    (relation != Oid::INVALID).then(|| qualified_name(relation)).transpose()
+}
+
+/// With its schema, quoted for SQL.
+pub(super) fn qualified_name(relation: Oid) -> Result<String> {
+    // SAFETY: the names are null or C strings.
+    let names = unsafe {
+        [pg_sys::get_namespace_name_or_temp(pg_sys::get_rel_namespace(relation)), pg_sys::get_rel_name(relation)]
+    };
+    let [schema, bare] =
+        names.map(|name| if name.is_null() { Ok(String::new()) } else { unsafe { text::from_c(name) } });
+    Ok(format!("{}.{}", text::identifier(&schema?), text::identifier(&bare?)))
+}
+
 /// A value of some composite type, decompressed.
 pub struct Composite<'a>(pg_sys::HeapTupleHeader, PhantomData<&'a ()>);
 
@@ -75,6 +93,10 @@ impl Splitter {
 
     pub fn fits(&self, row: &Composite) -> bool {
         self.type_id == row.type_id()
+    }
+
+    pub fn table(&self) -> Result<Option<String>> {
+        table_of(self.type_id.0)
     }
 
     pub fn fields(&self) -> Result<Vec<Field>> {

@@ -289,13 +289,21 @@ pub struct Writer {
     parameter: Oid,
     modifier: i32,
     is_integer: bool,
+    pub is_text: bool,
 }
 
 impl Writer {
     pub fn new(of: Oid, modifier: i32) -> Result<Self> {
         let is_integer = matches!(Form::of(base(of)?), Form::Int2 | Form::Int4 | Form::Int8);
         let (mut writer, mut function) = (
-            Self { type_id: of, input: Default::default(), parameter: pg_sys::InvalidOid, modifier, is_integer },
+            Self {
+                type_id: of,
+                input: Default::default(),
+                parameter: pg_sys::InvalidOid,
+                modifier,
+                is_integer,
+                is_text: Form::of(base(of)?) == Form::Text,
+            },
             pg_sys::InvalidOid,
         );
         // SAFETY: the type exists, and the writer does not outlive the current memory context.
