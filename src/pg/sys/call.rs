@@ -6,12 +6,13 @@
 use super::datum::{self, Scalar, Typed};
 use super::row::Composite;
 use super::signature::{Declared, Signature};
+use super::state::{self, Verified};
 use super::{array, json, nodes, text, unwind};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use pgrx::PgMemoryContexts;
 use pgrx::pg_sys::{self, Datum, Oid};
-use std::any::Any;
-use std::cell::{OnceCell, RefCell};
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
 
 /// A function's result; `None` is NULL.
 pub type Answer = Result<Option<Typed>>;
@@ -19,7 +20,23 @@ pub type Answer = Result<Option<Typed>>;
 /// What one place in a query keeps from call to call.
 struct Site {
     signature: Signature,
-    state: OnceCell<Box<dyn Any>>,
+    /// With its type, which saves a virtual call for each row.
+    state: OnceCell<(TypeId, Box<dyn Any>)>,
+    verified: Cell<Option<Verified>>,
+}
+
+impl Site {
+    /// # Safety
+    ///
+    /// `fcinfo` must come from the function manager.
+    #[cold]
+    unsafe fn attach(fcinfo: pg_sys::FunctionCallInfo) {
+        unsafe {
+            let site = Self { signature: Signature::of(fcinfo), state: OnceCell::new(), verified: Cell::new(None) };
+            let function = (*fcinfo).flinfo;
+            (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt).leak_and_drop_on_delete(site).cast();
+        }
+    }
 }
 
 pub struct Call {
@@ -56,8 +73,7 @@ pub unsafe fn enter(fcinfo: pg_sys::FunctionCallInfo, body: impl FnOnce(&Call) -
         let answer = unwind::guard(|| {
             let function = (*fcinfo).flinfo;
             if (*function).fn_extra.is_null() {
-                let site = Site { signature: Signature::of(fcinfo), state: OnceCell::new() };
-                (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt).leak_and_drop_on_delete(site).cast();
+                Site::attach(fcinfo);
             }
             let call = Call { info: fcinfo, site: (*function).fn_extra.cast() };
             let Some(Typed { type_id, datum }) = body(&call)? else { return Ok(None) };
@@ -89,8 +105,13 @@ impl Call {
     }
 
     #[cold]
-    pub(super) fn describe(&self, index: usize) -> String {
+    fn describe(&self, index: usize) -> String {
         format!("argument {} of {}", index + 1, self.name())
+    }
+
+    #[cold]
+    fn mismatch(&self, index: usize, needs: &str) -> Error {
+        datum::mismatch(&self.describe(index), self.type_of(index), needs)
     }
 
     /// The bare datums, for a [`super::types::Reader`] of each one's [`Self::type_of`].
@@ -101,7 +122,7 @@ impl Call {
     }
 
     /// An argument whose type has passed the `check`.
-    #[inline]
+    #[inline(always)]
     fn checked(&self, index: usize, check: impl FnOnce(&Declared) -> Result<()>) -> Result<Option<Datum>> {
         let Some((declared, argument)) = self.site().signature.arguments.get(index).zip(self.arguments().get(index))
         else {
@@ -112,17 +133,15 @@ impl Call {
     }
 
     /// An argument that is declared with this type, or with a domain over it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn argument(&self, index: usize, needs: Oid) -> Result<Option<Datum>> {
         self.checked(index, |declared| datum::require(declared.base, needs, || self.describe(index)))
     }
 
     /// An argument of any type that `fits`. `needs` says which those are.
-    #[inline]
+    #[inline(always)]
     fn argument_of_kind(&self, index: usize, needs: &str, fits: impl Fn(&Declared) -> bool) -> Result<Option<Datum>> {
-        self.checked(index, |declared| {
-            if fits(declared) { Ok(()) } else { Err(datum::mismatch(&self.describe(index), declared.type_id, needs)) }
-        })
+        self.checked(index, |declared| if fits(declared) { Ok(()) } else { Err(self.mismatch(index, needs)) })
     }
 
     #[inline]
@@ -158,7 +177,7 @@ impl Call {
     }
 
     /// The content of an argument of any type of variable length.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, index: usize) -> Result<Option<&[u8]>> {
         let datum =
             self.argument_of_kind(index, "a type of variable length", |declared| declared.has_variable_length)?;
@@ -211,7 +230,36 @@ impl Call {
     /// What this place in a query keeps from call to call. It panics if asked for a second type.
     #[inline]
     pub fn state<T: Default + 'static>(&self) -> &RefCell<T> {
-        let state = self.site().state.get_or_init(|| Box::new(RefCell::<T>::default()));
-        state.downcast_ref().expect("a function keeps one type of state")
+        let (of, state) = self.site().state.get_or_init(|| (TypeId::of::<T>(), Box::new(RefCell::<T>::default())));
+        assert!(*of == TypeId::of::<T>(), "a function keeps one type of state");
+        // SAFETY: the type was checked.
+        unsafe { &*std::ptr::from_ref(&**state).cast() }
+    }
+
+    /// An argument that [`Self::new_aggregate_state`] made from a `T`, as a result and as itself.
+    #[inline(always)]
+    pub fn aggregate_state<T: 'static>(&self, index: usize) -> Result<Option<(Typed, &RefCell<T>)>> {
+        let Some(datum) = self.argument(index, pg_sys::INTERNALOID)? else { return Ok(None) };
+        let Some(state) = state::find(datum, &self.site().verified) else {
+            return Err(datum::misdeclared(format!("{} is not a state of lrbn's aggregate", self.describe(index))));
+        };
+        // SAFETY: the memory context of an argument outlives the call.
+        Ok(Some((Typed { type_id: pg_sys::INTERNALOID, datum }, unsafe { state.as_ref() })))
+    }
+
+    /// A value of type `internal`, which lives as long as its group or else as the current row.
+    pub fn new_aggregate_state<T: 'static>(&self, state: T, is_lasting: bool) -> Result<(Typed, &RefCell<T>)> {
+        let mut context = std::ptr::null_mut();
+        // SAFETY: either memory context outlives the call.
+        unsafe {
+            if pg_sys::AggCheckCallContext(self.info, &raw mut context) == 0 {
+                return Err(Error::new(
+                    Kind::Unsupported,
+                    "this function is part of an aggregate and cannot be called",
+                ));
+            }
+            let state = state::register(state, if is_lasting { context } else { pg_sys::CurrentMemoryContext });
+            Ok((Typed { type_id: pg_sys::INTERNALOID, datum: state.into() }, &*state))
+        }
     }
 }

@@ -42,9 +42,13 @@ pub fn scalar<T: Scalar>(value: T) -> Option<Typed> {
 }
 
 /// Fails unless something was `declared` with the type that lrbn `needs`. `what` names it.
-#[inline]
+#[inline(always)]
 pub(super) fn require(declared: Oid, needs: Oid, what: impl FnOnce() -> String) -> Result<()> {
-    if declared == needs { Ok(()) } else { Err(mismatch(&what(), declared, &name(needs))) }
+    #[cold]
+    fn refuse(declared: Oid, needs: Oid, what: impl FnOnce() -> String) -> Error {
+        mismatch(&what(), declared, &name(needs))
+    }
+    if declared == needs { Ok(()) } else { Err(refuse(declared, needs, what)) }
 }
 
 #[cold]
