@@ -38,7 +38,12 @@ def declare(db, symbol, signature):
         ("lrbn_deserialize", "(int) RETURNS int", "1", "argument 1"),
         ("lrbn_prob", "(text, jsonb, jsonb) RETURNS text", "'m', '{}', '{}'", "the result"),
         ("lrbn_evaluate", "(text, text) RETURNS text", "'m', 't'", "the result"),
-        ("lrbn_evaluate", "(text, text, OUT a text, OUT b text, OUT c text)", "'m', 't'", "column 1"),
+        (
+            "lrbn_evaluate",
+            "(text, text, OUT a text, OUT b text, OUT c text)",
+            "'m', 't'",
+            "column 1",
+        ),
         ("lrbn_dist", "(text, text, jsonb) RETURNS SETOF text", "'m', 'a', '{}'", "1 column"),
         (
             "lrbn_dist",
