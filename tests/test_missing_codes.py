@@ -160,7 +160,7 @@ def test_an_undeclared_weight_or_count_gets_a_warning(db, name, value, option):
 
 
 def test_replicate_weights_get_one_warning(db):
-    replicates = {f"repwt{k}": f"100 + i * {k} % 601" for k in range(1, 81)}
+    replicates = {f"repwt{k}": f"100 + i * {k} % 307" for k in range(1, 81)}
     with_columns(db, w=SURVEY_WEIGHT, **replicates)
     [warning] = warnings_of(db, "t", weights={"t": "w"}, max_parents=0)
     assert "repwt1" in warning

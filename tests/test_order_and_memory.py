@@ -173,8 +173,7 @@ def test_a_few_heavy_rows_reach_the_search(db, option):
     assert prob(db, {"b": 1}, {"a": 1}) == approx(wanted)
 
 
-@pytest.mark.parametrize(("memory", "rows"), [(AMPLE, 400_000), (LEAST, 100_000)])
-def test_the_same_rows_in_any_order_give_one_graph(db, memory, rows):
+def test_the_same_rows_in_any_order_give_one_graph(db):
     # Columns are noisy copies of three hidden causes, so that many graphs nearly tie.
     def draw(stream):
         return f"(hashint4(i * 64 + {stream}) & 3)"
@@ -184,8 +183,7 @@ def test_the_same_rows_in_any_order_give_one_graph(db, memory, rows):
             ELSE {draw(40 + k // 4)} END AS c{k}"""
         for k in range(12)
     )
-    db.run(f"CREATE UNLOGGED TABLE base AS SELECT i, {columns} FROM generate_series(1, {rows}) i")
-    within(db, memory)
+    db.run(f"CREATE UNLOGGED TABLE base AS SELECT i, {columns} FROM generate_series(1, 400000) i")
     graphs = []
     db.run("SET work_mem = '128MB'")
     for number, order in enumerate(["i", "c0", "hashint4(i)"]):

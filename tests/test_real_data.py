@@ -16,7 +16,9 @@ def test_marginals_and_ranges_match_sql(db, shared_data, name):
     db.load_csv("t", shared_data / "tables" / f"{name}.csv")
     with messages(db) as heard:
         learn(db, "t")
-    assert heard.warnings == []
+    wanted = {"adult": ["99999", "fnlwgt"], "bank": ["999"]}.get(name, [])
+    assert len(heard.warnings) == len(wanted)
+    assert all(word in warning for word, warning in zip(wanted, heard.warnings, strict=True))
     types = dict(
         db.rows(
             "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 't'"

@@ -207,15 +207,15 @@ impl Column {
 
     /// Whether [`Self::shrink`] would free memory.
     pub fn can_shrink(&self) -> bool {
-        self.values.len() > FEW_VALUES
+        self.values.len() > FEW_VALUES || matches!(&self.cells, Cells::Mixed(_, sketch) if sketch.bytes() > 0)
     }
 
-    /// Gives up the dictionary's numbers if that helps, and else all of it.
+    /// Gives up the dictionary's numbers if that helps, or else all of it, or else the sketch.
     pub fn shrink(&mut self) {
-        if !self.wanted.lists_numbers && 2 * self.numbers > self.values.len() {
-            self.mix()
-        } else {
-            self.give_up(false)
+        match &mut self.cells {
+            Cells::Mixed(_, sketch) if self.values.len() <= FEW_VALUES => sketch.abandon(),
+            _ if !self.wanted.lists_numbers && 2 * self.numbers > self.values.len() => self.mix(),
+            _ => self.give_up(false),
         }
     }
 
@@ -309,7 +309,9 @@ impl Column {
     pub fn unlisted_witnesses(&self, unlisted: Option<&Sketch>) -> Vec<Value> {
         let numbers = unlisted.into_iter().flat_map(|sketch| {
             let some = sketch.buckets().into_iter().take(FEW_VALUES / 10).map(|bucket| bucket.low);
-            some.chain((sketch.unit != Unit::Decimals(0)).then_some(0.5)).chain((!sketch.are_dates).then_some(0.0))
+            some.chain(sketch.are_dates.then_some(20_000_101.0))
+                .chain((sketch.unit != Unit::Decimals(0)).then_some(0.5))
+                .chain((!sketch.are_dates).then_some(0.0))
         });
         numbers.map(Value::Number).chain(self.loss().into_iter().flat_map(|loss| loss.witnesses.values())).collect()
     }

@@ -72,6 +72,8 @@ pub struct Sketch {
     level: u8,
     /// By their place on the grid, and among the cuts.
     buckets: HashMap<(i64, u32), Bucket>,
+    /// The buckets were given up to save memory, and only the facts below still hold.
+    pub is_abandoned: bool,
     /// The coarsest in which all numbers can be written.
     pub unit: Unit,
     /// Whether all of them spell dates, as 20150131 does.
@@ -80,7 +82,14 @@ pub struct Sketch {
 
 impl Sketch {
     pub fn new(cuts: &[f64]) -> Self {
-        Self { cuts: cuts.to_vec(), level: 0, buckets: HashMap::default(), unit: Unit::Decimals(0), are_dates: true }
+        Self {
+            cuts: cuts.to_vec(),
+            level: 0,
+            buckets: HashMap::default(),
+            is_abandoned: false,
+            unit: Unit::Decimals(0),
+            are_dates: true,
+        }
     }
 
     /// One without numbers, which rounds them at least as far as this one.
@@ -120,7 +129,9 @@ impl Sketch {
         for (number, mass) in numbers {
             self.unit = self.unit.including(number);
             self.are_dates = self.are_dates && notation::compact_date(number).is_some();
-            self.put(Bucket::point(number, mass), step);
+            if !self.is_abandoned {
+                self.put(Bucket::point(number, mass), step);
+            }
             if self.buckets.len() >= BUCKETS {
                 self.shrink();
                 step = self.step();
@@ -137,10 +148,17 @@ impl Sketch {
     pub fn merge(&mut self, other: &Self) {
         self.coarsen_to(other.level);
         (self.unit, self.are_dates) = (self.unit.finer(other.unit), self.are_dates && other.are_dates);
+        if self.is_abandoned || other.is_abandoned {
+            return self.abandon();
+        }
         for bucket in other.buckets() {
             self.put(bucket, self.step());
             self.shrink();
         }
+    }
+
+    pub fn abandon(&mut self) {
+        (self.buckets, self.is_abandoned) = (HashMap::default(), true);
     }
 
     pub fn scale(&mut self, by: f64) {
@@ -157,12 +175,12 @@ impl Sketch {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.buckets.is_empty()
+        self.buckets.is_empty() && !self.is_abandoned
     }
 
     /// Whether each number still has a bucket to itself.
     pub fn is_exact(&self) -> bool {
-        self.level == 0
+        self.level == 0 && !self.is_abandoned
     }
 
     pub fn bytes(&self) -> usize {

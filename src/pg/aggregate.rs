@@ -5,15 +5,15 @@
 
 use super::progress;
 use super::sys::call::{Answer, Call};
+use super::sys::decoder::Decoder;
 use super::sys::text;
-use super::sys::types::Reader;
 use crate::data::column::Cell;
 use crate::data::message::{self, Job, Origin, Summary, Task};
 use crate::data::weight::Weight;
 use crate::error::{Error, Result, verify};
 use crate::interrupt;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pgrx::pg_sys::{self, NullableDatum};
+use pgrx::pg_sys;
 use std::cell::RefCell;
 
 /// The arguments before the columns: the state, the job, the weight and the count.
@@ -23,18 +23,18 @@ pub const MAX_COLUMNS: usize = pg_sys::FUNC_MAX_ARGS as usize - FIXED_ARGUMENTS;
 const HANDED_OVER: &str = "#";
 
 /// The decoder of an argument of the aggregate's transition.
-fn decoder<T: Copy>(job: &Job, call: &Call, index: usize) -> Result<Reader<T>> {
-    let Some(Origin { time_zone, date_style, types }) = &job.origin else { return Reader::new(call.type_of(index)) };
+fn decoder<T: Copy>(job: &Job, call: &Call, index: usize) -> Result<Decoder<T>> {
+    let Some(Origin { time_zone, date_style, types }) = &job.origin else { return Decoder::new(call.type_of(index)) };
     let &(declared, modifier) = types.get(index - 2).ok_or_else(|| Error::corrupt("Invalid job."))?;
-    Reader::remote(call.aggregated_type(index), (declared.into(), modifier), time_zone, date_style)
+    Decoder::remote(call.aggregated_type(index), (declared.into(), modifier), time_zone, date_style)
 }
 
 /// What reads rows into a summary.
 struct Feed {
     job: Job,
-    factors: [Reader<()>; 2],
-    cells: Vec<Reader<Cell>>,
-    places: Vec<Reader<Option<u16>>>,
+    factors: [Decoder<()>; 2],
+    cells: Vec<Decoder<Cell>>,
+    places: Vec<Decoder<Option<u16>>>,
     states: Vec<u16>,
     rows: u64,
 }
@@ -49,7 +49,8 @@ struct State {
 impl State {
     fn new(call: &Call) -> Result<Self> {
         let job: Job = message::decode(call.bytes(1)?.unwrap_or_default())?;
-        let columns = FIXED_ARGUMENTS..call.arguments().len();
+        let columns = FIXED_ARGUMENTS..call.argument_count();
+        verify(!columns.is_empty(), "job")?;
         let (mut cells, mut places) = (Vec::new(), Vec::new());
         match &job.task {
             Task::Scan(request) => {
@@ -73,7 +74,7 @@ impl State {
 
 impl Feed {
     #[inline]
-    fn add(&mut self, summary: &mut Summary, arguments: &[NullableDatum]) -> Result<()> {
+    fn add(&mut self, summary: &mut Summary, call: &Call) -> Result<()> {
         self.rows += 1;
         if self.rows.is_multiple_of(1024) {
             progress::set_rows(self.rows);
@@ -81,16 +82,14 @@ impl Feed {
         }
         let weight = match &self.job.weighting {
             weighting if weighting.is_plain() => Weight::ONE,
-            weighting => {
-                weighting.read(&self.factors[0].value(arguments[2])?, &self.factors[1].value(arguments[3])?)?
-            }
+            weighting => weighting.read(&self.factors[0].value(call.raw(2))?, &self.factors[1].value(call.raw(3))?)?,
         };
-        let row = &arguments[FIXED_ARGUMENTS..];
+        let row = call.raw_from(FIXED_ARGUMENTS);
         match (summary, &self.job.task) {
             _ if weight.mass() == 0.0 => {}
             (Summary::Scan(scan), _) => {
                 let is_kept = scan.begin_row(weight)?;
-                for ((column, decoder), &cell) in scan.columns.iter_mut().zip(&mut self.cells).zip(row) {
+                for ((column, decoder), cell) in scan.columns.iter_mut().zip(&mut self.cells).zip(row) {
                     if column.take_renumbered() {
                         decoder.remember_few();
                     } else if column.is_finished() {
@@ -101,7 +100,7 @@ impl Feed {
                 }
             }
             (Summary::Recount(recount), Task::Recount(request)) => {
-                for (column, (decoder, &cell)) in self.places.iter_mut().zip(row).enumerate() {
+                for (column, (decoder, cell)) in self.places.iter_mut().zip(row).enumerate() {
                     let Some(state) = decoder.read(cell, |value| request.state(column, &value))? else { return Ok(()) };
                     self.states[column] = state;
                 }
@@ -119,7 +118,7 @@ pub fn add_row(call: &Call) -> Answer {
         None => call.new_aggregate_state(State::new(call)?, true)?,
     };
     if let State { summary: Some(summary), feed: Some(feed) } = &mut *state.borrow_mut() {
-        feed.add(summary, call.arguments())?;
+        feed.add(summary, call)?;
     }
     Ok(Some(datum))
 }

@@ -4,8 +4,10 @@ use super::jsonb::{Object, Scalar};
 use super::memo::Memo;
 use super::numeric;
 use super::sys::call::Call;
+use super::sys::datum::Raw;
+use super::sys::decoder::Decoder;
 use super::sys::row::Splitter;
-use super::sys::types::{self, Reader};
+use super::sys::types;
 use super::sys::{json, message, session, text};
 use crate::data::value::Value;
 use crate::data::variable::{Place, Variable};
@@ -15,7 +17,7 @@ use crate::infer::evidence::Evidence;
 use crate::network::Network;
 use crate::network::columns::{Matched, match_columns};
 use itertools::Itertools;
-use pgrx::pg_sys::{self, NullableDatum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 /// Warns, once in a statement, that rows have a label which the model never saw.
 pub fn warn_unseen(
@@ -35,7 +37,7 @@ pub fn warn_unseen(
 struct Binding {
     position: usize,
     variable: usize,
-    reader: Reader<Place>,
+    decoder: Decoder<Place>,
 }
 
 /// With the relation whose encoders read the columns, if that is known.
@@ -46,7 +48,7 @@ impl Bindings {
     fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)]) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
         let bind = |(variable, field): (usize, usize)| {
-            Ok(Binding { position: fields[field].0, variable, reader: Reader::new(fields[field].2)? })
+            Ok(Binding { position: fields[field].0, variable, decoder: Decoder::new(fields[field].2)? })
         };
         let Matched { relation, columns } = match_columns(network, source, &names, "the row given as evidence")?;
         Ok(Self(columns.into_iter().map(bind).collect::<Result<_>>()?, relation))
@@ -54,20 +56,20 @@ impl Bindings {
 
     /// False if a label was never seen.
     #[inline]
-    fn read(
+    fn read<'a>(
         &mut self,
         network: &Network,
-        cell: impl Fn(usize) -> NullableDatum,
+        cell: impl Fn(usize) -> Raw<'a>,
         is_asked: &[bool],
         evidence: &mut Evidence,
     ) -> Result<bool> {
-        for Binding { position, variable, reader } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
-            match reader.read(cell(*position), |value| network.variables()[*variable].place_from(&value, self.1))? {
+        for Binding { position, variable, decoder } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
+            match decoder.read(cell(*position), |value| network.variables()[*variable].place_from(&value, self.1))? {
                 Place::State(state) => evidence.observe(*variable, state),
                 Place::Missing => {}
                 Place::Unseen => {
                     let consequence = "The result is NULL for every row with a value that the model never saw.";
-                    return warn_unseen(network, *variable, || reader.value(cell(*position)), consequence)
+                    return warn_unseen(network, *variable, || decoder.value(cell(*position)), consequence)
                         .map(|()| false);
                 }
             }
@@ -158,15 +160,14 @@ impl Given {
                 let names = call.bytes(*index)?.unwrap_or_default();
                 if bound.as_ref().is_none_or(|(known, _)| known != names) {
                     let (texts, positions) =
-                        (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.arguments().len());
+                        (call.texts(*index, "names")?.unwrap_or_default(), *index + 1..call.argument_count());
                     // After the names of the columns comes that of their table, if they have one.
                     let source = texts.get(positions.len()).map(String::as_str);
                     let fields =
                         positions.zip(&texts).map(|(position, name)| (position, name.as_str(), call.type_of(position)));
                     *bound = Some((names.to_vec(), Bindings::bind(network, source, &fields.collect_vec())?));
                 }
-                let arguments = call.arguments();
-                bound.as_mut().expect("just bound").1.read(network, |position| arguments[position], is_asked, evidence)
+                bound.as_mut().expect("just bound").1.read(network, |position| call.raw(position), is_asked, evidence)
             }
             Form::Row(bound) => {
                 let Some(row) = call.composite(*index)? else { return Ok(true) };

@@ -55,7 +55,7 @@ fn bif() {
         ("( a ) { table", "( a | a ) { default", 4, "cycle through variable \"a\""),
         ("probability ( a ) { table 0.4, 0.6; }", "", 2, "variable \"a\" has no table"),
         ("variable b", "variable a", 3, "declared twice"),
-        ("p, q", "1, +1", 3, "the state \"1\" twice"),
+        ("p, q", "1, 1", 3, "the state \"1\" twice"),
         ("p, q", "p, \" \"", 3, "a blank state"),
         ("p, q", "p, q, r", 3, "states: expected 2, found 3"),
         ("[ 2 ] { p, q }", "[ 0 ] { }", 3, "no states"),

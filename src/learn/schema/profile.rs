@@ -4,9 +4,10 @@ use crate::data::column::Column;
 use crate::data::encoder::Encoder;
 use crate::data::scan::Scan;
 use crate::data::sketch::Sketch;
-use crate::data::source::{Attribute, Source};
+use crate::data::source::{Attribute, Reader, Source};
 use crate::data::value::Value;
-use crate::data::weight::Totals;
+use crate::data::weight::{Totals, Weighting};
+use crate::error::Result;
 use crate::learn::spec::{Candidate, ColumnSpec};
 use crate::network::finding::{Finding, Reading, What};
 
@@ -30,36 +31,53 @@ pub struct Profile<'a> {
 }
 
 impl<'a> Profile<'a> {
-    /// One for each column of a scan of `source`.
+    /// One for each column of a scan of `source`. Each still has to be [counted](Self::count).
     pub fn all(scan: &mut Scan, source: &'a Source, specs: &[(&'a Candidate, &ColumnSpec)]) -> Vec<Self> {
         let columns = std::mem::take(&mut scan.columns);
         let kept_masses = scan.masses().map(Into::into);
-        let profile = |(column, (candidate, spec)): (Column, &(&'a Candidate, &ColumnSpec))| {
-            let mut profile = Self {
-                relation: spec.relation,
-                source,
-                attribute: &source.attributes[spec.attribute],
-                candidate,
-                encoder: column.wanted.encoder.clone(),
-                witnesses: column.loss().map(|loss| loss.witnesses.values()),
-                column,
-                masses: Vec::new(),
-                unlisted: None,
-                totals: scan.totals,
-                kept_rows: scan.kept_rows(),
-                kept_masses: Option::clone(&kept_masses),
-            };
-            profile.count();
-            profile
+        let profile = |(column, (candidate, spec)): (Column, &(&'a Candidate, &ColumnSpec))| Self {
+            relation: spec.relation,
+            source,
+            attribute: &source.attributes[spec.attribute],
+            candidate,
+            encoder: column.wanted.encoder.clone(),
+            witnesses: column.loss().map(|loss| loss.witnesses.values()),
+            column,
+            masses: Vec::new(),
+            unlisted: None,
+            totals: scan.totals,
+            kept_rows: scan.kept_rows(),
+            kept_masses: Option::clone(&kept_masses),
         };
         columns.into_iter().zip(specs).map(profile).collect()
     }
 
-    fn count(&mut self) {
+    pub fn count(&mut self) {
         crate::interrupt::check();
         (self.masses, self.unlisted) = self.column.census(self.kept_masses.as_deref());
         self.masses.iter_mut().for_each(|mass| *mass *= self.totals.scale());
         self.unlisted.iter_mut().for_each(|sketch| sketch.scale(self.totals.scale()));
+    }
+
+    /// Makes the sketch of the numbers again if it was abandoned: from the kept rows if they have
+    /// what it takes, and else by a scan of this column alone.
+    pub fn restore(&mut self, weighting: &Weighting, reader: &mut dyn Reader) -> Result<()> {
+        let is_abandoned = |profile: &Self| profile.unlisted.as_ref().is_some_and(|sketch| sketch.is_abandoned);
+        if is_abandoned(self) {
+            self.count();
+        }
+        if is_abandoned(self) {
+            let scan = reader.scan(self.relation, weighting, vec![self.column.wanted.clone()], 0)?;
+            let (masses, unlisted) = scan.columns[0].census(scan.masses().as_deref());
+            let mut sketch = unlisted.unwrap_or_else(|| Sketch::new(&self.column.wanted.cuts));
+            let listed = scan.columns[0].values.iter().zip(masses);
+            sketch.extend(listed.filter_map(|(value, mass)| {
+                if let Value::Number(number) = value { Some((*number, mass)) } else { None }
+            }));
+            sketch.scale(self.totals.scale());
+            self.unlisted = Some(sketch);
+        }
+        Ok(())
     }
 
     /// Puts every number in the dictionary. False if some are in rows that were not kept.

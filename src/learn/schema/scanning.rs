@@ -11,12 +11,16 @@ use crate::data::column::Wanted;
 use crate::data::encoder::Encoder;
 use crate::data::notation::Notation;
 use crate::data::scan::{Scan, too_many_values};
+use crate::data::sketch::Sketch;
 use crate::data::source::{Reader, Source};
 use crate::data::value::Value;
 use crate::error::{Error, Result};
 use crate::learn::spec::{Binning, Candidate, ColumnSpec, Spec};
 use crate::text::quoted;
 use itertools::Itertools;
+
+/// Past this, sketches are not held while their columns wait to become variables, but made again.
+const SKETCH_BYTES: usize = 16 << 20;
 
 fn wanted(source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted {
     let edges = if let Some(Binning::Edges(edges)) = &candidate.bins { &edges[..] } else { &[] };
@@ -92,7 +96,15 @@ pub fn scan<'a>(
         for (profile, (_, _, witnesses)) in profiles.iter_mut().zip(&mut columns) {
             profile.witnesses = witnesses.take().or(profile.witnesses.take());
         }
-        let outcomes = profiles.iter_mut().map(outcome).collect_vec();
+        let mut sketch_bytes = 0;
+        let judge = |profile: &mut Profile| {
+            profile.count();
+            let outcome = outcome(profile);
+            sketch_bytes += profile.unlisted.as_ref().map_or(0, Sketch::bytes);
+            profile.unlisted.iter_mut().filter(|_| sketch_bytes > SKETCH_BYTES).for_each(Sketch::abandon);
+            outcome
+        };
+        let outcomes = profiles.iter_mut().map(judge).collect_vec();
         if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Usable | Outcome::Useless)) {
             profiles.extend(useless);
             return Ok((scan, profiles));
@@ -103,6 +115,7 @@ pub fn scan<'a>(
         for ((profile, outcome), own) in profiles.into_iter().zip(outcomes).zip(specs) {
             let is_skipped = || {
                 own.0.columns.len() == 1
+                    && profile.unlisted.is_none()
                     && matches!(identifiers::role(std::slice::from_ref(&profile)), Ok(Role::Skipped(_)))
             };
             match outcome {

@@ -10,7 +10,7 @@ use crate::pg::given::Given;
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::datum::Typed;
 use crate::pg::sys::output::Set;
-use crate::pg::sys::types::Writer;
+use crate::pg::sys::writer::Writer;
 use crate::pg::sys::{json, session};
 use crate::text::grouped;
 

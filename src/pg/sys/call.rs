@@ -3,6 +3,7 @@
 //! An argument is read only if it is declared with the type that is asked for. One that the
 //! declaration lacks is NULL, so that older declarations go on working.
 
+use super::datum::Raw;
 use super::datum::{self, Scalar, Typed};
 use super::row::Composite;
 use super::signature::{Declared, Signature};
@@ -13,6 +14,7 @@ use pgrx::PgMemoryContexts;
 use pgrx::pg_sys::{self, Datum, Oid};
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
+use std::marker::PhantomData;
 
 /// A function's result; `None` is NULL.
 pub type Answer = Result<Option<Typed>>;
@@ -115,8 +117,28 @@ impl Call {
     }
 
     /// The bare datums, for a [`super::types::Reader`] of each one's [`Self::type_of`].
+    /// The arguments from position `first` on, for a [`super::decoder::Decoder`].
     #[inline]
-    pub fn arguments(&self) -> &[pg_sys::NullableDatum] {
+    pub fn raw_from(&self, first: usize) -> impl ExactSizeIterator<Item = Raw<'_>> {
+        let both = self.site().signature.arguments[first..].iter().zip(&self.arguments()[first..]);
+        both.map(|(declared, &cell)| Raw { type_id: declared.type_id, cell, owner: PhantomData })
+    }
+
+    #[inline]
+    pub fn raw(&self, index: usize) -> Raw<'_> {
+        Raw {
+            type_id: self.site().signature.arguments[index].type_id,
+            cell: self.arguments()[index],
+            owner: PhantomData,
+        }
+    }
+
+    pub fn argument_count(&self) -> usize {
+        self.arguments().len()
+    }
+
+    #[inline]
+    fn arguments(&self) -> &[pg_sys::NullableDatum] {
         // SAFETY: the function manager fills `nargs` arguments.
         unsafe { (*self.info).args.as_slice((*self.info).nargs as usize) }
     }

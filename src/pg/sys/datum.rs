@@ -66,3 +66,11 @@ fn name(of: Oid) -> String {
     // SAFETY: with this flag, any oid gives a C string.
     unsafe { CStr::from_ptr(pg_sys::format_type_extended(of, -1, flags)) }.to_string_lossy().into_owned()
 }
+
+/// An argument or a field of any type, or NULL, which lasts as long as the call or row that it is from.
+#[derive(Clone, Copy)]
+pub struct Raw<'a> {
+    pub(super) type_id: Oid,
+    pub(super) cell: pg_sys::NullableDatum,
+    pub(super) owner: std::marker::PhantomData<&'a ()>,
+}

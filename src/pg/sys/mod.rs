@@ -8,6 +8,7 @@
 pub mod array;
 pub mod call;
 pub mod datum;
+pub mod decoder;
 pub mod guc;
 pub mod json;
 pub mod message;
@@ -27,3 +28,4 @@ pub mod text;
 pub mod types;
 pub mod unwind;
 pub mod uses;
+pub mod writer;

@@ -1,5 +1,6 @@
 //! Rows as arguments.
 
+use super::datum::Raw;
 use super::text;
 use crate::error::Result;
 use pgrx::PgTupleDesc;
@@ -72,6 +73,7 @@ impl Composite<'_> {
 pub struct Splitter {
     type_id: (Oid, i32),
     descriptor: PgTupleDesc<'static>,
+    types: Vec<Oid>,
     values: Vec<Datum>,
     nulls: Vec<bool>,
 }
@@ -88,7 +90,14 @@ impl Splitter {
             });
             PgTupleDesc::from_pg_is_copy(copy)
         };
-        Self { type_id, values: vec![Datum::null(); descriptor.len()], nulls: vec![true; descriptor.len()], descriptor }
+        let types = descriptor.iter().map(|attribute| attribute.atttypid).collect();
+        Self {
+            type_id,
+            types,
+            values: vec![Datum::null(); descriptor.len()],
+            nulls: vec![true; descriptor.len()],
+            descriptor,
+        }
     }
 
     pub fn fits(&self, row: &Composite) -> bool {
@@ -104,7 +113,7 @@ impl Splitter {
     }
 
     /// The cell at each position of a row that [`Self::fits`].
-    pub fn split<'a>(&'a mut self, row: &'a Composite) -> impl Fn(usize) -> NullableDatum + 'a {
+    pub fn split<'a>(&'a mut self, row: &'a Composite) -> impl Fn(usize) -> Raw<'a> + 'a {
         assert!(self.fits(row));
         // SAFETY: the descriptor is the row's, and the buffers have an entry for each attribute.
         unsafe {
@@ -120,6 +129,10 @@ impl Splitter {
                 self.nulls.as_mut_ptr(),
             );
         }
-        |position| NullableDatum { value: self.values[position], isnull: self.nulls[position] }
+        |position| Raw {
+            type_id: self.types[position],
+            cell: NullableDatum { value: self.values[position], isnull: self.nulls[position] },
+            owner: PhantomData,
+        }
     }
 }
