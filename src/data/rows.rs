@@ -5,6 +5,7 @@ use super::kernels;
 use super::scan::scramble;
 use crate::interrupt;
 use itertools::Itertools;
+use std::cmp::Ordering;
 
 /// About so many rows are sorted at a time.
 const SORTED_ROWS: usize = 1 << 21;
@@ -34,8 +35,18 @@ impl Rows {
         self.masses.as_ref().map_or(self.len as f64, |masses| masses.iter().sum())
     }
 
-    /// The row numbers, each behind a hash of its row, in order, so that equal rows are neighbours.
-    fn by_content(&self) -> impl Iterator<Item = u64> {
+    /// Orders two rows by their states, and then by their masses.
+    fn compare(&self, first: usize, second: usize) -> Ordering {
+        self.states(first).cmp(self.states(second)).then_with(|| self.mass(first).total_cmp(&self.mass(second)))
+    }
+
+    fn states(&self, row: usize) -> impl Iterator<Item = usize> {
+        self.columns.iter().flatten().map(move |codes| codes.get(row))
+    }
+
+    /// Every `step`th row number, in an order that depends only on what the rows hold: by a hash
+    /// of their states, and by [`Self::compare`] where hashes are equal.
+    fn by_content(&self, step: usize) -> Vec<u32> {
         let mut hashes = vec![0; self.len];
         for column in self.columns.iter().flatten() {
             interrupt::check();
@@ -44,16 +55,28 @@ impl Rows {
         hashes.iter_mut().for_each(|hash| *hash = scramble((*hash).into()) as u32);
         // One range of hashes at a time, to bound the memory.
         let slices = self.len.div_ceil(SORTED_ROWS) as u64;
-        (0..slices).flat_map(move |slice| {
+        let (mut chosen, mut skipped) = (Vec::with_capacity(self.len.div_ceil(step)), 0);
+        for slice in 0..slices {
             interrupt::check();
+            // A key is a row's hash and then its number.
             let keys = (0..).zip(&hashes).map(|(row, &hash)| u64::from(hash) << 32 | row);
-            keys.filter(|key| ((key >> 32) * slices) >> 32 == slice).sorted_unstable()
-        })
+            let mut keys = keys.filter(|key| ((key >> 32) * slices) >> 32 == slice).collect_vec();
+            keys.sort_unstable();
+            for run in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+                if skipped < run.len() {
+                    interrupt::check();
+                    run.sort_unstable_by(|&a, &b| self.compare(a as u32 as usize, b as u32 as usize));
+                    chosen.extend(run[skipped..].iter().step_by(step).map(|&key| key as u32));
+                }
+                skipped = (skipped + step - run.len() % step) % step;
+            }
+        }
+        chosen
     }
 
     /// One row in `step`. The choice depends on what the rows hold and not on their order.
     pub fn thinned(&self, step: usize) -> Self {
-        let mut rows: Vec<u32> = self.by_content().step_by(step).map(|key| key as u32).collect();
+        let mut rows = self.by_content(step);
         rows.sort_unstable();
         Self {
             len: rows.len(),
@@ -64,18 +87,48 @@ impl Rows {
 
     /// One row number for each distinct row, with how often it occurs.
     pub fn distinct(&self) -> Vec<(usize, usize)> {
-        let content = |row: usize| self.columns.iter().flatten().map(move |codes| codes.get(row));
-        let mut found: Vec<(usize, usize)> = Vec::new();
-        for run in self.by_content().collect_vec().chunk_by(|a, b| a >> 32 == b >> 32) {
-            interrupt::check();
-            let start = found.len();
-            for row in run.iter().map(|&key| key as u32 as usize) {
-                match found[start..].iter_mut().find(|(other, _)| content(*other).eq(content(row))) {
-                    Some((_, count)) => *count += 1,
-                    None => found.push((row, 1)),
-                }
-            }
+        let rows = self.by_content(1).into_iter().map(|row| row as usize);
+        let runs = rows.dedup_by_with_count(|&a, &b| self.states(a).eq(self.states(b)));
+        runs.map(|(count, row)| (row, count)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng, rngs::SmallRng, seq::SliceRandom};
+
+    /// Three columns, and a mass.
+    type Content = [u16; 4];
+
+    fn rows(contents: &[Content]) -> Rows {
+        let column = |at: usize| Some(Codes::Wide(contents.iter().map(|row| row[at]).collect()));
+        let masses = Some(contents.iter().map(|row| row[3].into()).collect());
+        Rows { len: contents.len(), columns: (0..3).map(column).collect(), masses }
+    }
+
+    #[test]
+    fn thinning_keeps_the_same_rows_in_any_order() {
+        let rng = &mut SmallRng::seed_from_u64(1);
+        // Among 400,000 different rows, about 19 pairs share a hash. Equal rows differ in mass.
+        for (len, states) in [(400_000, 60_000), (1_000, 3)] {
+            let mut contents: Vec<Content> =
+                (0..len).map(|_| std::array::from_fn(|_| rng.random_range(0..states))).collect();
+            let [first, second] = [(); 2].map(|()| {
+                contents.shuffle(rng);
+                let kept = rows(&contents).thinned(2);
+                let content = |row| (kept.states(row).collect_array::<3>(), kept.mass(row) as u16);
+                (0..kept.len).map(content).sorted_unstable().collect_vec()
+            });
+            assert_eq!(first.len(), len / 2);
+            assert!(first == second);
         }
-        found
+    }
+
+    #[test]
+    fn distinct_rows_are_counted() {
+        let rows = rows(&[[1, 2, 3, 1], [3, 2, 1, 1], [1, 2, 3, 5]]);
+        let found = rows.distinct().into_iter().map(|(row, count)| (rows.column(0).get(row), count));
+        assert_eq!(found.sorted().collect_vec(), [(1, 2), (3, 1)]);
     }
 }
