@@ -8,9 +8,7 @@
 use super::codes::{Codes, either_width};
 use super::kernels;
 use super::rows::Rows;
-use super::table::Scope;
-pub use super::table::Sparse;
-use super::table::Table;
+use super::table::{Scope, Sparse, Table};
 use crate::interrupt;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -25,16 +23,6 @@ const CORE_AXES: usize = 7;
 const BLOCK: usize = 512;
 /// The cache of cores is emptied when it holds this many bytes.
 const CACHE_BYTES: usize = 16 << 20;
-
-pub fn sparse(cells: impl IntoIterator<Item = f64>) -> Sparse {
-    (0..).zip(cells).filter(|(_, count)| *count > 0.0).collect()
-}
-
-pub fn dense(cells: &[(u32, f64)], len: usize) -> Vec<f64> {
-    let mut table = vec![0.0; len];
-    cells.iter().for_each(|&(cell, count)| table[cell as usize] += count);
-    table
-}
 
 /// A variable and its stride in a table.
 type Axis = (usize, usize);
@@ -55,8 +43,6 @@ pub struct Counter<'a> {
     scratch: Vec<u64>,
     /// All zeros between counts.
     tally: Vec<u32>,
-    /// Roughly the nanoseconds spent so far, counted so that it is the same on every machine.
-    pub work: f64,
 }
 
 impl Bitmaps {
@@ -78,45 +64,27 @@ impl<'a> Counter<'a> {
             _ => None,
         });
         let (bitmaps, scratch) = (bitmaps.collect(), vec![0; CORE_AXES * BLOCK]);
-        Self {
-            rows,
-            sizes,
-            bitmaps,
-            known: HashMap::default(),
-            cores: Vec::new(),
-            scratch,
-            tally: Vec::new(),
-            work: 0.0,
-        }
+        Self { rows, sizes, bitmaps, known: HashMap::default(), cores: Vec::new(), scratch, tally: Vec::new() }
     }
 
+    /// The effective rows in each cell of `scope`, as a sparse table.
     pub fn table(&mut self, scope: &Scope) -> Table {
-        Table::sparse(scope.clone(), self.count(scope.variables()))
-    }
-
-    /// The table over `axes`, the last varying fastest.
-    pub fn count(&mut self, axes: &[usize]) -> Sparse {
+        let axes = scope.variables();
         interrupt::check();
         let core_cells = || {
             let mut sizes = axes.iter().map(|&axis| self.bitmaps[axis].as_ref().map(|bitmaps| bitmaps.others.len()));
             sizes.try_fold(1, |cells, size| Some(cells * size?.max(1)))
         };
-        let cells = axes.iter().map(|&axis| self.sizes[axis]).product();
-        let table = if axes.len() <= CORE_AXES
-            && self.rows.masses.is_none()
-            && core_cells().is_some_and(|core| core <= CORE_CELLS)
-        {
-            sparse(self.by_bitmaps(axes, cells))
+        let is_small = axes.len() <= CORE_AXES && core_cells().is_some_and(|core| core <= CORE_CELLS);
+        let cells = if is_small && self.rows.masses.is_none() {
+            nonzero(&self.by_bitmaps(scope))
         } else {
-            self.by_rows(axes, cells)
+            self.by_rows(axes, scope.cells())
         };
-        // What is then done with each cell is charged here too.
-        self.work += (200 + cells / 8 + 20 * table.len()) as f64;
-        table
+        Table::sparse(scope.clone(), cells)
     }
 
     fn by_rows(&mut self, axes: &[usize], cells: usize) -> Sparse {
-        self.work += self.rows.len as f64;
         let for_each_block = |visit: &mut dyn FnMut(usize, &[u32])| {
             let mut block = [0; 4 * BLOCK];
             for start in (0..self.rows.len).step_by(block.len()) {
@@ -134,7 +102,7 @@ impl<'a> Counter<'a> {
             for_each_block(&mut |start, block| {
                 block.iter().zip(&masses[start..]).for_each(|(&cell, mass)| table[cell as usize] += mass);
             });
-            return sparse(table);
+            return nonzero(&table);
         }
         self.tally.resize(self.tally.len().max(cells.next_multiple_of(64)), 0);
         let tally = &mut self.tally[..cells.next_multiple_of(64)];
@@ -144,34 +112,28 @@ impl<'a> Counter<'a> {
         table
     }
 
-    fn by_bitmaps(&mut self, axes: &[usize], cells: usize) -> Vec<f64> {
+    fn by_bitmaps(&mut self, scope: &Scope) -> Vec<f64> {
         if self.cores.len() * 4 + self.known.len() * 64 > CACHE_BYTES {
             self.known.clear();
             self.cores.clear();
         }
-        let mut stride = cells;
-        let strides = axes.iter().map(|&axis| {
-            stride /= self.sizes[axis];
-            (axis, stride)
-        });
-        let mut axes: SmallVec<[Axis; CORE_AXES]> = strides.collect();
+        let mut axes: SmallVec<[Axis; CORE_AXES]> = scope.variables().iter().copied().zip(scope.strides()).collect();
         axes.sort_unstable();
 
         // First, a variable's commonest state stands for "any state".
-        let mut table = vec![0.0; cells];
+        let mut table = vec![0.0; scope.cells()];
         let corner: usize = axes.iter().map(|&(axis, stride)| self.of(axis).commonest * stride).sum();
         table[corner] = self.rows.len as f64;
         for subset in 1..1usize << axes.len() {
-            let (mut members, mut length) = ([(0, 0); CORE_AXES], 0);
+            let (mut chosen, mut length) = ([(0, 0); CORE_AXES], 0);
             for (place, &axis) in axes.iter().enumerate() {
-                members[length] = axis;
+                chosen[length] = axis;
                 length += subset >> place & 1;
             }
-            let members = &members[..length];
-            let start = self.core(members);
-            self.scatter(&mut table, corner, members, &mut self.cores[start..].iter());
+            let chosen = &chosen[..length];
+            let start = self.core(chosen);
+            self.scatter(&mut table, corner, chosen, &mut self.cores[start..].iter());
         }
-        self.work += 40.0 * f64::from(1 << axes.len());
 
         for &(axis, stride) in &axes {
             let Bitmaps { commonest, others } = self.of(axis);
@@ -185,7 +147,7 @@ impl<'a> Counter<'a> {
     }
 
     fn of(&self, variable: usize) -> &Bitmaps {
-        self.bitmaps[variable].as_ref().expect("checked by count")
+        self.bitmaps[variable].as_ref().expect("only variables with bitmaps are counted by them")
     }
 
     /// Writes a core over `axes` into its cells of `table`.
@@ -212,7 +174,6 @@ impl<'a> Counter<'a> {
         let (start, cells) = (self.cores.len(), axes.iter().map(|axis| axis.others.len()).product::<usize>());
         self.cores.resize(start + cells, 0);
         let words = self.rows.len.div_ceil(512) * 8;
-        self.work += (cells * words) as f64 / 2.0;
         for from in (0..words).step_by(BLOCK).filter(|_| cells > 0) {
             let parts = self.cores[start..].chunks_exact_mut(cells / axes[0].others.len());
             for (core, (_, bits)) in parts.zip(&axes[0].others) {
@@ -222,6 +183,12 @@ impl<'a> Counter<'a> {
         self.known.insert(key, start);
         start
     }
+}
+
+fn nonzero(counts: &[f64]) -> Sparse {
+    let mut cells = Sparse::with_capacity(counts.iter().filter(|&&count| count > 0.0).count());
+    cells.extend((0..).zip(counts.iter().copied()).filter(|(_, count)| *count > 0.0));
+    cells
 }
 
 /// Adds to `core` the rows of the block `within`, split by `axes`.
@@ -267,7 +234,7 @@ mod tests {
                     let cell = axes.iter().fold(0, |cell, &axis| cell * sizes[axis] + rows.column(axis).get(row));
                     wanted[cell] += rows.masses.as_ref().map_or(1.0, |masses| masses[row]);
                 }
-                assert_eq!(counter.count(&axes), sparse(wanted), "{axes:?} of {len} rows");
+                assert_eq!(counter.table(&Scope::new(axes.clone(), &sizes)).values(), wanted, "{axes:?} of {len} rows");
             }
         }
     }

@@ -4,13 +4,12 @@
 //! answer across the two. It is taken as missing at random instead: in each table, its rows are
 //! shared out among the link's known states, as the rest of their family suggests.
 
-use super::counts::Members;
-use crate::data::counter::{Sparse, dense, sparse};
+use crate::data::table::Table;
 use crate::data::variable::Variable;
 use crate::network::conditional::normalize;
 use crate::network::provenance::Provenance;
 use itertools::Itertools;
-use ndarray::{Array3, Axis, s};
+use ndarray::{Axis, Slice};
 
 /// NULL is no state of a link if one relation has it this many times as often as another.
 const UNEVEN: f64 = 4.0;
@@ -31,19 +30,18 @@ pub fn is_filled(provenance: &Provenance, position: usize, variable: &Variable) 
 }
 
 /// A family's counts without the NULLs of the variables that are `filled`.
-pub fn fill(mut cells: Sparse, child: usize, parents: &[usize], sizes: &[usize], filled: &[bool]) -> Sparse {
-    let shape: Members = parents.iter().map(|&parent| sizes[parent]).collect();
-    for place in parents.iter().positions(|&parent| filled[parent]) {
-        let (outer, inner) =
-            (shape[..place].iter().product::<usize>(), shape[place + 1..].iter().product::<usize>() * sizes[child]);
-        let null = shape[place] - 1;
-        let mut table = Array3::from_shape_vec((outer, null + 1, inner), dense(&cells, outer * (null + 1) * inner))
-            .expect("same size");
-        let mut overall = table.slice(s![.., ..null, ..]).sum_axis(Axis(2)).sum_axis(Axis(0)).to_vec();
+pub fn fill(mut table: Table, filled: &[bool]) -> Table {
+    let scope = table.scope().clone();
+    let (&child, parents) = scope.variables().split_last().expect("a family has a child");
+    for axis in parents.iter().positions(|&parent| filled[parent]).map(Axis) {
+        let counts = table.array_mut();
+        let null = counts.len_of(axis) - 1;
+        let known = counts.slice_axis(axis, Slice::from(..null));
+        let mut overall = known.axis_iter(axis).map(|state| state.sum()).collect_vec();
         if normalize(&mut overall) == 0.0 {
             continue;
         }
-        for mut states in table.lanes_mut(Axis(1)) {
+        for mut states in counts.lanes_mut(axis) {
             let missing = std::mem::take(&mut states[null]);
             let known = states.sum();
             states
@@ -51,11 +49,28 @@ pub fn fill(mut cells: Sparse, child: usize, parents: &[usize], sizes: &[usize],
                 .zip(&overall)
                 .for_each(|(count, share)| *count += missing * (*count + share) / (known + 1.0));
         }
-        cells = sparse(table);
     }
-    let is_known = |(cell, _): &(u32, f64)| *cell as usize % sizes[child] != sizes[child] - 1;
-    if filled[child] && cells.iter().any(is_known) {
-        cells.retain(is_known);
+    if filled[child] {
+        let size = scope.sizes()[parents.len()];
+        let known = table.nonzero().iter().copied().filter(|(cell, _)| *cell as usize % size != size - 1).collect_vec();
+        if !known.is_empty() {
+            return Table::sparse(scope, known);
+        }
     }
-    cells
+    table.into_sparse()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::table::Scope;
+
+    #[test]
+    fn nulls_of_a_parent_are_shared_out_and_those_of_a_child_dropped() {
+        // The first variable has two known states, equally common, and NULL.
+        let table = Table::dense(Scope::new(0..2, &[3, 2]), vec![3.0, 1.0, 1.0, 3.0, 10.0, 0.0]);
+        let shared = [3.0 + 10.0 * 3.5 / 5.0, 1.0, 1.0 + 10.0 * 1.5 / 5.0, 3.0, 0.0, 0.0];
+        assert_eq!(*fill(table.clone(), &[true, false]).values(), shared);
+        assert_eq!(*fill(table, &[false, true]).values(), [3.0, 0.0, 1.0, 0.0, 10.0, 0.0]);
+    }
 }

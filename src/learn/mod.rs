@@ -13,12 +13,13 @@ mod search;
 mod shrinkage;
 pub mod source;
 
-use crate::data::table::{Scope, Table};
+use crate::data::table::Scope;
 use crate::data::variable::Variable;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::network::Model;
 use crate::network::provenance::{Provenance, Relation};
 use crate::network::skips::Skips;
+use crate::text::{quoted, suggestion};
 use counts::Counts;
 use options::Options;
 use source::{Reader, Source};
@@ -39,7 +40,21 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
 
     reader.begin_phase("searching for the graph");
     let mut counts = Counts::new(&rows, &sizes, population);
-    let rules = search::Rules::new(&prepared.variables, options, &counts, |name| prepared.variable(sources, name))?;
+    let names: Vec<&str> = prepared.variables.iter().map(|variable| variable.name.as_str()).collect();
+    let find = |name: &String| prepared.variable(sources, name);
+    let require = |name: &String| {
+        find(name).ok_or_else(|| {
+            let message = format!("required_edges names {}, which is not a variable", quoted(name));
+            Error::new(Kind::UndefinedVariable, message).hint(suggestion(name, names.iter().copied(), "variables"))
+        })
+    };
+    let required =
+        options.required_edges.iter().flatten().map(|[parent, child]| Ok((require(parent)?, require(child)?)));
+    let required: Vec<_> = required.collect::<Result<_>>()?;
+    let forbidden =
+        options.forbidden_edges.iter().flatten().filter_map(|[parent, child]| find(parent).zip(find(child)));
+    let max_parents = options.max_parents.map(|limit| limit as usize);
+    let rules = search::Rules::new(&names, &required, &forbidden.collect::<Vec<_>>(), max_parents, &counts)?;
     let graph = search::search(&mut counts, &rules, method);
 
     let counted = estimate::count_families(&prepared, &graph.parents, &mut counts, reader)?;
@@ -61,7 +76,9 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         .enumerate()
         .map(|(position, variable)| gaps::is_filled(&provenance, position, variable))
         .collect();
-    let tables = estimate::tables(&graph.parents, &counted, &sizes, &filled, options.smoothing);
+    let mut covers = vec![Vec::new(); sizes.len()];
+    counted.into_iter().flat_map(|relation| relation.families).for_each(|(child, table)| covers[child].push(table));
+    let tables = estimate::tables(covers, &sizes, &filled, options.smoothing);
     provenance.findings.extend(check::findings(&prepared.variables, &tables, &provenance, population));
     provenance.findings.sort();
 
@@ -74,8 +91,7 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         {
             let scope = filter.with(variable, sizes[variable]);
             let holders = (0..rows.len()).filter(|&at| scope.variables().iter().all(|&one| rows[at].holds(one)));
-            let tables =
-                holders.map(|at| Table::sparse(scope.clone(), counts.within(at, variable, filter.scope.variables())));
+            let tables = holders.map(|at| counts.within(at, variable, filter.scope.variables()));
             filter.confirm(&tables.reduce(|sum, table| sum.plus(&table)).expect("it was found"), &prepared.variables);
         }
     }

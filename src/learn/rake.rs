@@ -4,12 +4,12 @@
 //! then drifts from its observed distribution, and its descendants with it. Where that happens,
 //! the child's table is tilted by one factor for each state until the drift is gone.
 
-use super::counts::{rows, total};
+use super::counts::rows;
 use crate::error::Result;
 use crate::infer;
 use crate::network::conditional::normalize;
 use crate::network::{Model, Network};
-use ndarray::{Array1, ArrayView1, ArrayView2};
+use ndarray::{Array1, ArrayView2};
 
 /// A total variation below this is left alone, and so is one below `NOISE / √rows`.
 const TOLERATED: f64 = 0.003;
@@ -36,16 +36,18 @@ pub fn rake(model: Model) -> Result<Model> {
                 Err(_) => break,
             },
         };
-        let table = network.probabilities(child).view();
-        actual[child] = ArrayView1::from(&parents).dot(&table).to_vec();
+        // The network would keep every table that it expands, so this one is expanded apart.
+        let table = network.model().tables[child].expand(network.sizes()[child], network.sizes());
+        actual[child] = tilted(&parents, table.view(), &Array1::ones(table.ncols()));
         wanted[child] = observed(&network, child, &wanted).unwrap_or_else(|| actual[child].clone());
-        let rows = total(network.model().tables[child].counts().unwrap_or_default());
+        let rows =
+            network.model().tables[child].counts().unwrap_or_default().iter().map(|(_, count)| count).sum::<f64>();
         if !network.parents(child).is_empty()
             && distance(&actual[child], &wanted[child]) > TOLERATED.max(NOISE / rows.sqrt())
         {
-            let tilt = tilt(&parents, table, &wanted[child], 0.5 / rows);
-            network.tilt(child, tilt);
-            actual[child] = ArrayView1::from(&parents).dot(network.probabilities(child)).to_vec();
+            let tilt = tilt(&parents, table.view(), &wanted[child], 0.5 / rows);
+            actual[child] = tilted(&parents, table.view(), &tilt);
+            network.tilt(child, tilt.to_vec());
         }
     }
     Ok(network.into_model())
@@ -63,7 +65,8 @@ fn observed(network: &Network, child: usize, wanted: &[Vec<f64>]) -> Option<Vec<
         return None;
     }
     let rows: Vec<_> = rows(network.model().tables[child].counts()?, size).collect();
-    let states: Vec<Vec<usize>> = rows.iter().map(|row| network.states_at(parents, row.index)).collect();
+    let scope = network.scope(parents.iter().copied());
+    let states: Vec<_> = rows.iter().map(|row| scope.states(row.index)).collect();
     let mut shares: Vec<f64> = rows.iter().map(|row| row.total).collect();
     normalize(&mut shares);
     let mut worst = 0.0;
@@ -88,18 +91,38 @@ fn observed(network: &Network, child: usize, wanted: &[Vec<f64>]) -> Option<Vec<
     (worst < TOLERATED && normalize(&mut observed) > 0.0).then_some(observed)
 }
 
-/// Iterative scaling. `least` keeps a state that was never seen possible.
-fn tilt(parents: &[f64], table: ArrayView2<f64>, wanted: &[f64], least: f64) -> Vec<f64> {
+/// The child's distribution once each row of its table is multiplied by `tilt` and scaled to 1.
+fn tilted(parents: &[f64], table: ArrayView2<f64>, tilt: &Array1<f64>) -> Vec<f64> {
+    let mut sum = Array1::zeros(tilt.len());
+    table.outer_iter().zip(parents).for_each(|(row, share)| sum.scaled_add(share / row.dot(tilt), &row));
+    (sum * tilt).to_vec()
+}
+
+/// The factors that give the child its `wanted` distribution, by iterative scaling. `least` keeps a state that was never seen possible.
+fn tilt(parents: &[f64], table: ArrayView2<f64>, wanted: &[f64], least: f64) -> Array1<f64> {
     let mut tilt = Array1::<f64>::ones(wanted.len());
     for _ in 0..ROUNDS {
         crate::interrupt::check();
-        let actual = (&ArrayView1::from(parents) / &table.dot(&tilt)).dot(&table) * &tilt;
-        if distance(&actual.to_vec(), wanted) < TOLERATED / 10.0 {
+        let actual = tilted(parents, table, &tilt);
+        if distance(&actual, wanted) < TOLERATED / 10.0 {
             break;
         }
         tilt.iter_mut().zip(actual.iter().zip(wanted)).for_each(|(factor, (actual, wanted))| {
             *factor = (*factor * (wanted + least) / (actual + least)).clamp(1e-3, 1e3)
         });
     }
-    tilt.to_vec()
+    tilt
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tilt_multiplies_the_odds_of_every_row_alike() {
+        // Odds of 1 and 1/3, times 3, give the second state 3/4 and 1/2.
+        let table = ndarray::array![[0.5, 0.5], [0.75, 0.25]];
+        let found = tilt(&[0.5, 0.5], table.view(), &[0.375, 0.625], 0.0);
+        assert!((found[1] / found[0] - 3.0).abs() < 0.01, "{found}");
+    }
 }

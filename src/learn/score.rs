@@ -1,31 +1,32 @@
 //! The score of a family: of one table, and per row across relations.
 
-use super::counts::{Counts, Family, Members, total};
+use super::counts::{Counts, Family};
 use super::gamma::ln_risings;
 use super::options::Score;
 use super::shrinkage;
-use crate::data::counter::dense;
+use crate::data::table::PerVariable;
 
 /// The log marginal likelihood when every cell has the same Dirichlet weight.
 fn dirichlet(family: &Family, weight: f64) -> f64 {
-    ln_risings(weight, family.cells.iter().map(|(_, count)| *count))
+    ln_risings(weight, family.cells().iter().map(|(_, count)| *count))
         - ln_risings(weight * family.size as f64, family.rows().map(|row| row.total))
 }
 
 fn bic(family: &Family) -> f64 {
     let fit: f64 =
         family.rows().map(|row| row.counts().map(|(_, count)| count * (count / row.total).ln()).sum::<f64>()).sum();
-    fit - total(&family.cells).ln() / 2.0 * (family.combinations() * (family.size - 1)) as f64
+    fit - family.table().total().ln() / 2.0 * (family.parents().cells() * (family.size - 1)) as f64
 }
 
 /// The score of one table in nats, in a model of so many `variables`.
 fn of_table(score: Score, family: &Family, variables: usize) -> f64 {
     match score {
         Score::K2 => dirichlet(family, 1.0),
-        Score::Bdeu { rows } => dirichlet(family, rows / (family.combinations() * family.size) as f64),
+        Score::Bdeu { rows } => dirichlet(family, rows / family.table().scope().cells() as f64),
         Score::Bic => bic(family),
         Score::Shrinkage => {
-            shrinkage::rough_fit(family).evidence - shrinkage::parent_cost(variables) * family.parent_sizes.len() as f64
+            shrinkage::rough_fit(family).evidence
+                - shrinkage::parent_cost(variables) * family.parent_sizes().len() as f64
         }
     }
 }
@@ -44,10 +45,11 @@ pub fn per_row(score: Score, counts: &mut Counts, child: usize, parents: &[usize
 
     let all_rows: f64 = holders.iter().map(|&relation| counts.totals[relation]).sum();
     for relation in holders.into_iter().filter(|relation| !cover.contains(relation)) {
-        let is_held = |parent: &usize| counts.relations[relation].holds(*parent);
-        let held: Members = parents.iter().copied().filter(is_held).collect();
-        let covered = family.margin(|place| is_held(&parents[place]));
-        let (own, own_rows) = (dense(&counts.within(relation, child, &held), covered.len()), counts.totals[relation]);
+        let held: PerVariable =
+            parents.iter().copied().filter(|&parent| counts.relations[relation].holds(parent)).collect();
+        let (own, own_rows) = (counts.within(relation, child, &held), counts.totals[relation]);
+        let covered = family.table().sum_to(own.scope().clone());
+        let (covered, own) = (covered.values(), own.values());
         let mut change = 0.0;
         for (covered, own) in covered.chunks_exact(family.size).zip(own.chunks_exact(family.size)) {
             let total = covered.iter().sum::<f64>() + family.size as f64;
@@ -63,10 +65,11 @@ pub fn per_row(score: Score, counts: &mut Counts, child: usize, parents: &[usize
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::table::{Scope, Table};
 
     /// The rows (0, 0, x), (0, 1, y) and (1, 0, z).
     fn three_rows() -> Family {
-        Family::new(vec![(0, 1.0), (4, 1.0), (8, 1.0)], 2, &[0, 1], &[2, 2, 3])
+        Family::new(Table::sparse(Scope::new(0..3, &[2, 2, 3]), vec![(0, 1.0), (4, 1.0), (8, 1.0)]))
     }
 
     #[test]

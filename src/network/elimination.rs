@@ -2,9 +2,10 @@
 //!
 //! The search uses them to keep a network affordable, and the planner to answer a query.
 
-use super::combinations;
 use crate::interrupt;
 use fixedbitset::FixedBitSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 /// An order this cheap is not worth improving.
 pub const CHEAP: f64 = 4096.0;
@@ -53,18 +54,28 @@ impl<'a> Interactions<'a> {
         lightest.or_cheaper(self.greedy(stages, Self::fill))
     }
 
+    /// Always eliminates the variable of the least `cost`, and the earliest of equals.
     fn greedy(mut self, stages: &[&[usize]], cost: fn(&Self, usize) -> f64) -> Order {
         let mut order = Order::default();
         for stage in stages {
-            let mut waiting: Vec<(usize, f64)> =
-                stage.iter().map(|&variable| (variable, cost(&self, variable))).collect();
-            while let Some(next) = (0..waiting.len()).min_by(|&a, &b| waiting[a].1.total_cmp(&waiting[b].1)) {
+            // Each waiting variable's cost and place in the stage. Costs are not negative, so their
+            // bits order them. An entry of the queue that no longer matches is passed over.
+            let mut waiting = vec![None; self.sizes.len()];
+            let mut queue = BinaryHeap::with_capacity(2 * stage.len());
+            for (place, &variable) in stage.iter().enumerate() {
+                queue.push(Reverse(*waiting[variable].insert((cost(&self, variable).to_bits(), place))));
+            }
+            while let Some(Reverse(entry @ (_, place))) = queue.pop() {
+                let variable = stage[place];
+                if waiting[variable].take_if(|known| *known == entry).is_none() {
+                    continue;
+                }
                 interrupt::check();
-                let (variable, _) = waiting.remove(next);
                 self.eliminate(variable, &mut order);
-                for (other, known) in &mut waiting {
-                    if self.neighbours[variable].contains(*other) {
-                        *known = cost(&self, *other);
+                for other in self.neighbours[variable].ones() {
+                    if let Some(known) = &mut waiting[other] {
+                        known.0 = cost(&self, other).to_bits();
+                        queue.push(Reverse(*known));
                     }
                 }
             }
@@ -74,14 +85,14 @@ impl<'a> Interactions<'a> {
 
     /// The cells of the product that eliminating `variable` forms.
     fn cells(&self, variable: usize) -> f64 {
-        combinations(self.sizes, self.neighbours[variable].ones().chain([variable]))
+        self.neighbours[variable].ones().chain([variable]).map(|other| self.sizes[other] as f64).product()
     }
 
-    /// The new links that eliminating `variable` makes, with the size of the product breaking ties.
+    /// The new edges that eliminating `variable` makes, with the size of the product breaking ties.
     fn fill(&self, variable: usize) -> f64 {
         let around = &self.neighbours[variable];
-        let links: usize = around.ones().map(|other| around.difference_count(&self.neighbours[other]) - 1).sum();
-        links as f64 + self.cells(variable).ln() / 2.0
+        let edges: usize = around.ones().map(|other| around.difference_count(&self.neighbours[other]) - 1).sum();
+        edges as f64 + self.cells(variable).ln() / 2.0
     }
 
     fn eliminate(&mut self, variable: usize, order: &mut Order) {

@@ -3,6 +3,7 @@
 pub mod conditional;
 pub mod elimination;
 pub mod format;
+pub mod graph;
 pub mod provenance;
 pub mod session;
 pub mod skips;
@@ -16,9 +17,9 @@ use crate::text::{grouped, quoted, suggestion};
 use conditional::{Conditional, Parameters};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
+use graph::Graph;
 use itertools::Itertools;
 use ndarray::Array2;
-use petgraph::graph::DiGraph;
 use provenance::Provenance;
 use serde::{Deserialize, Serialize};
 use session::Session;
@@ -68,31 +69,6 @@ pub fn combinations(sizes: &[usize], variables: impl IntoIterator<Item = usize>)
     variables.into_iter().map(|variable| sizes[variable] as f64).product()
 }
 
-/// The nodes of a graph with parents before their children, or else a node on a cycle.
-pub fn topological_order<'a>(
-    parents: impl ExactSizeIterator<Item = &'a [usize]>,
-) -> std::result::Result<Vec<usize>, usize> {
-    let mut graph = DiGraph::<(), (), usize>::default();
-    let nodes: Vec<_> = (0..parents.len()).map(|_| graph.add_node(())).collect();
-    for (child, parents) in parents.enumerate() {
-        graph.extend_with_edges(parents.iter().map(|&parent| (nodes[parent], nodes[child])));
-    }
-    let order = petgraph::algo::toposort(&graph, None).map_err(|cycle| cycle.node_id().index())?;
-    Ok(order.into_iter().map(|node| node.index()).collect())
-}
-
-/// For each node, the node itself and its ancestors. `order` has parents before their children.
-pub fn ancestor_sets<'a>(order: &[usize], parents: impl Fn(usize) -> &'a [usize]) -> Vec<FixedBitSet> {
-    let mut sets = vec![FixedBitSet::new(); order.len()];
-    for &node in order {
-        let mut set = FixedBitSet::with_capacity(order.len());
-        set.insert(node);
-        parents(node).iter().for_each(|&parent| set.union_with(&sets[parent]));
-        sets[node] = set;
-    }
-    sets
-}
-
 impl Network {
     /// Checks everything that the rest of the crate relies on, since any bytes can reach the catalog.
     pub fn new(name: &str, model: Model) -> Result<Self> {
@@ -114,15 +90,13 @@ impl Network {
         model.provenance.iter().try_for_each(|provenance| provenance.validate(&sizes))?;
         model.skips.iter().try_for_each(|skips| skips.validate(&model.variables, &sizes))?;
 
-        let order = topological_order(model.tables.iter().map(|table| &table.parents[..]))
-            .map_err(|_| Error::corrupt("The graph has a cycle."))?;
-        let mut children = vec![Vec::new(); count];
+        let graph = Graph::new(model.tables.iter().map(|table| &table.parents));
+        let order = graph.order().map_err(|_| Error::corrupt("The graph has a cycle."))?;
+        let (children, ancestors) = ((0..count).map(|variable| graph.children(variable)).collect(), graph.ancestors());
         let mut names: HashMap<String, Vec<usize>> = HashMap::default();
-        for (variable, table) in model.tables.iter().enumerate() {
-            table.parents.iter().for_each(|&parent| children[parent].push(variable));
-            names.entry(name_key(&model.variables[variable].name)).or_default().push(variable);
+        for (position, variable) in model.variables.iter().enumerate() {
+            names.entry(name_key(&variable.name)).or_default().push(position);
         }
-        let ancestors = ancestor_sets(&order, |variable| &model.tables[variable].parents);
         let probabilities = vec![OnceCell::new(); count];
         Ok(Self { name: name.to_owned(), model, sizes, order, children, ancestors, names, probabilities })
     }
@@ -200,12 +174,8 @@ impl Network {
     }
 
     /// The states of `variables` at a position of a table over them.
-    pub fn states_at(&self, variables: &[usize], mut position: usize) -> Vec<usize> {
-        let mut states = vec![0; variables.len()];
-        for (state, &variable) in states.iter_mut().zip(variables).rev() {
-            (position, *state) = (position / self.sizes[variable], position % self.sizes[variable]);
-        }
-        states
+    pub fn states_at(&self, variables: &[usize], position: usize) -> Vec<usize> {
+        self.scope(variables.iter().copied()).states(position).into_vec()
     }
 
     /// The position of `states`, which has an entry for every variable, in a table over `variables`.

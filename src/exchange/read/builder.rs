@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::exchange::property;
 use crate::interrupt;
 use crate::network::conditional::{Conditional, Parameters};
-use crate::network::{MAX_MODEL_CELLS, MAX_VARIABLES, Model, topological_order};
+use crate::network::graph::Graph;
+use crate::network::{MAX_MODEL_CELLS, MAX_VARIABLES, Model};
 use crate::text::{grouped, quoted, suggestion};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -176,7 +177,7 @@ impl Builder {
             tables.push(table);
             offsets.push(offset);
         }
-        topological_order(tables.iter().map(|table| &table.parents[..])).map_err(|variable| {
+        Graph::new(tables.iter().map(|table| &table.parents)).order().map_err(|variable| {
             let name = quoted(&variables[variable].name);
             malformed(format!("the graph has a cycle through variable {name}")).at(offsets[variable])
         })?;

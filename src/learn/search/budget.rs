@@ -1,8 +1,8 @@
 //! Keeps exact inference affordable: some order must eliminate all variables within a budget.
 
-use super::Parents;
 use super::scorer::{Scorer, with};
-use crate::network::elimination::{Interactions, Order};
+use crate::network::elimination::Order;
+use crate::network::graph::{Graph, Parents};
 use itertools::Itertools;
 
 /// The cells that eliminating all variables may form, and more for each state of any variable,
@@ -34,28 +34,19 @@ impl<'a> Budget<'a> {
         budget
     }
 
-    fn interactions(&self, parents: &Parents) -> Interactions<'a> {
-        let mut interactions = Interactions::new(self.sizes);
-        parents
-            .iter()
-            .enumerate()
-            .for_each(|(child, parents)| interactions.connect(parents.iter().copied().chain([child])));
-        interactions
-    }
-
     fn cheapest(&self, parents: &Parents) -> Order {
-        self.anew(parents).or_cheaper(self.as_before(parents))
+        let graph = Graph::new(parents);
+        self.anew(&graph).or_cheaper(self.as_before(&graph))
     }
 
-    fn anew(&self, parents: &Parents) -> Order {
-        self.interactions(parents).plan(&[&(0..self.sizes.len()).collect_vec()])
+    fn anew(&self, graph: &Graph) -> Order {
+        graph.moralised(self.sizes).plan(&[&(0..self.sizes.len()).collect_vec()])
     }
 
     /// The order that served last. Childless variables go first, where they cost only their table.
-    fn as_before(&self, parents: &Parents) -> Order {
-        let mut has_child = vec![false; parents.len()];
-        parents.iter().flatten().for_each(|&parent| has_child[parent] = true);
-        self.interactions(parents).follow(self.order.iter().copied().sorted_by_key(|&variable| has_child[variable]))
+    fn as_before(&self, graph: &Graph) -> Order {
+        let order = self.order.iter().copied().sorted_by_key(|&variable| graph.has_children(variable));
+        graph.moralised(self.sizes).follow(order)
     }
 
     /// Whether the graph is affordable after one more edge.
@@ -64,9 +55,10 @@ impl<'a> Budget<'a> {
     }
 
     fn fits(&mut self, parents: &Parents, cells: f64) -> bool {
-        let mut order = self.as_before(parents);
+        let graph = Graph::new(parents);
+        let mut order = self.as_before(&graph);
         if order.total > cells {
-            order = self.anew(parents).or_cheaper(order);
+            order = self.anew(&graph).or_cheaper(order);
         }
         let fits = order.total <= cells;
         if fits {

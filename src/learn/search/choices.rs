@@ -1,18 +1,18 @@
 //! A variable's best parents among those that an order allows, by growing and shrinking.
 
-use super::Parents;
 use super::scorer::{GAIN, Scorer};
-use crate::learn::counts::Members;
+use crate::data::table::PerVariable;
+use crate::network::graph::Parents;
 use foldhash::HashMap;
 use itertools::Itertools;
 use std::rc::Rc;
 
-/// The most candidates of a variable, and how many of them are chosen for their own gain.
-const CANDIDATES: usize = 24;
-const STRONGEST: usize = 20;
-/// The most that it takes of them. Larger families are costly to count, and left to the climb.
-const PARENTS: u32 = 6;
-/// So are those with more cells than half of the rows, or of this.
+/// The most candidates of a variable, and how many of them are its own best single parents.
+const CANDIDATES: usize = 16;
+const STRONGEST: usize = 12;
+/// It is also a candidate of so many of those in turn.
+const MUTUAL: usize = 3;
+/// A family with more cells than half of the rows, or half of this, is left to the climb.
 const LARGE_CELLS: f64 = 2048.0;
 
 /// A set of one variable's candidate parents.
@@ -43,7 +43,7 @@ pub struct Choices<'a, 'b, 'c> {
     candidates: Parents,
     relatives: Vec<Rc<[Relative]>>,
     scores: Vec<HashMap<Mask, f64>>,
-    work: usize,
+    families_scored: usize,
 }
 
 fn bits(mask: Mask) -> impl Iterator<Item = Mask> {
@@ -53,27 +53,19 @@ fn bits(mask: Mask) -> impl Iterator<Item = Mask> {
 }
 
 impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
-    /// A variable's candidates are those that gain most as its only parent, those for which it is
-    /// among the very best, and theirs in turn, since two causes of one effect can look independent.
+    /// A variable's candidates are those that score best as its only parent, even if they lose by
+    /// themselves, and those for which it is among the very best.
     pub fn new(scorer: &'c mut Scorer<'a, 'b>) -> Self {
         let (count, required) = (scorer.variables(), &scorer.rules.required);
-        let ranked: Parents = (0..count).map(|child| scorer.additions(child, &required[child], 0..count)).collect();
-        let best = |variable: usize| ranked[variable].iter().copied().take(3);
+        let strongest = |child: usize| {
+            let ranking = scorer.ranking(child, &required[child], 0..count);
+            ranking.iter().take(STRONGEST).map(|(other, _)| *other).collect()
+        };
+        let strongest: Parents = (0..count).map(strongest).collect();
         let candidates = (0..count).map(|child| {
-            let admirers = (0..count).filter(|&other| best(other).contains(&child));
-            let distant = best(child).flat_map(best);
-            let all = ranked[child]
-                .iter()
-                .copied()
-                .take(STRONGEST)
-                .chain(admirers)
-                .chain(distant)
-                .chain((0..count).filter(|_| count <= STRONGEST / 2));
-            all.unique()
-                .filter(|other| *other != child && !required[child].contains(other))
-                .take(CANDIDATES)
-                .sorted()
-                .collect()
+            let mutual = (0..count).filter(|&other| strongest[other].iter().take(MUTUAL).contains(&child));
+            let all = strongest[child].iter().copied().chain(mutual).unique();
+            all.filter(|other| !required[child].contains(other)).take(CANDIDATES).sorted().collect()
         });
         let candidates: Parents = candidates.collect();
 
@@ -89,16 +81,11 @@ impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
                 .collect()
         });
         let (relatives, scores) = (relatives.collect(), vec![HashMap::default(); count]);
-        Self { scorer, candidates, relatives, scores, work: 0 }
+        Self { scorer, candidates, relatives, scores, families_scored: 0 }
     }
 
-    /// In the units of [`crate::data::counter::Counter::work`].
-    pub fn work(&self) -> f64 {
-        self.work as f64 + self.scorer.counts.work()
-    }
-
-    pub fn spend(&mut self, work: usize) {
-        self.work += work;
+    pub fn families_scored(&self) -> usize {
+        self.families_scored
     }
 
     pub fn relatives(&self, variable: usize) -> Rc<[Relative]> {
@@ -114,25 +101,21 @@ impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
             .sum()
     }
 
-    pub fn parents(&self, child: usize, mask: Mask) -> Members {
+    pub fn parents(&self, child: usize, mask: Mask) -> PerVariable {
         let chosen = bits(mask).map(|bit| self.candidates[child][bit.trailing_zeros() as usize]);
-        let mut parents: Members = chosen.chain(self.scorer.rules.required[child].iter().copied()).collect();
+        let mut parents: PerVariable = chosen.chain(self.scorer.rules.required[child].iter().copied()).collect();
         parents.sort_unstable();
         parents
     }
 
     fn score(&mut self, child: usize, mask: Mask) -> f64 {
-        self.work += 6;
-        if mask.count_ones() > PARENTS {
-            return f64::NEG_INFINITY;
-        }
         if let Some(&known) = self.scores[child].get(&mask) {
             return known;
         }
-        self.work += 600;
         let (parents, counts) = (self.parents(child, mask), &self.scorer.counts);
         let cells = counts.table_cells(child, &parents);
         let is_large = mask.count_ones() > 1 && cells > counts.most_rows().max(LARGE_CELLS) / 2.0;
+        self.families_scored += usize::from(!is_large);
         let score = if is_large { f64::NEG_INFINITY } else { self.scorer.compute(child, &parents) };
         self.scores[child].insert(mask, score);
         score
@@ -162,6 +145,7 @@ impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
         kept
     }
 
+    /// Drops parents, adds parents and drops again, each by the best step for as long as one gains.
     fn improve(&mut self, child: usize, mut choice: Choice) -> Choice {
         for is_growing in [false, true, false] {
             loop {

@@ -1,18 +1,17 @@
 //! The paper's search: add, delete or reverse the edge that gains most, until none gains.
 
-use super::Parents;
 use super::budget::Budget;
 use super::scorer::{GAIN, Scorer, with, without};
 use crate::interrupt;
 use crate::learn::options::Score;
-use crate::network::{ancestor_sets, topological_order};
+use crate::network::graph::{Graph, Parents};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-/// So many of a variable's most promising additions are scored at a time. Where promise is the
-/// gain itself, the first is the best.
+/// So many of a variable's best-ranked additions are scored at each step, since under `shrinkage`
+/// the ranking is only an estimate.
 const TRIED: usize = 2;
-/// So many are ranked again after one was made, if promise is a guess.
+/// Under `shrinkage`, so many of them are ranked again after one was made.
 const RECONSIDERED: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,7 +57,7 @@ pub fn climb(scorer: &mut Scorer, budget: &mut Budget, mut parents: Parents) -> 
     }
 }
 
-/// The variables worth ranking again once `child` has gained `parent`: its most promising ones,
+/// The variables worth ranking again once `child` has gained `parent`: its best-ranked ones,
 /// and those close to the parent, which may matter only now that it is given.
 fn nearby(parents: &Parents, additions: &[Vec<usize>], parent: usize, child: usize) -> Vec<usize> {
     let is_promising = |of: usize, other: usize| additions[of].iter().take(RECONSIDERED).contains(&other);
@@ -78,8 +77,7 @@ fn gainful_moves(
     additions: &[Vec<usize>],
     unaffordable: &HashSet<Move>,
 ) -> Vec<Move> {
-    let order = topological_order(parents.iter().map(Vec::as_slice)).expect("moves keep the graph acyclic");
-    let ancestors = ancestor_sets(&order, |variable| &parents[variable]);
+    let ancestors = Graph::new(parents).ancestors();
     let present: Vec<f64> = parents.iter().enumerate().map(|(child, own)| scorer.get(child, own)).collect();
     let mut moves = Vec::new();
     for (child, own) in parents.iter().enumerate() {

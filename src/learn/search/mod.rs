@@ -6,33 +6,34 @@ mod greedy;
 mod order;
 mod rules;
 mod scorer;
+#[cfg(test)]
+mod tests;
 
-use super::counts::{Counts, total};
+use super::counts::Counts;
 use super::options::{Method, Score, Search};
 use crate::data::rows::Rows;
+use crate::network::graph::Parents;
 use budget::Budget;
 pub use rules::Rules;
 use scorer::Scorer;
 
 /// The search over orders sees at most twice this many rows of a relation.
 const EXPLORED_ROWS: usize = 40_000;
+/// The additions of each variable that are then tried on all rows.
 const SHORTLISTED: usize = 4;
+/// A variable is rare if fewer of the explored rows are outside its commonest state.
 const RARE_ROWS: f64 = 200.0;
 
+/// The score that stands in for `shrinkage` in the search over orders.
 const GUIDE: Score = Score::Bdeu { rows: 4.0 };
-/// Within so many nats, the graph that learns links from all their relations is preferred.
-const NEAR_TIE: f64 = 30.0;
 
-/// For each variable, its parents in order.
-type Parents = Vec<Vec<usize>>;
-
-pub struct Graph {
+pub struct Structure {
     pub parents: Parents,
     /// An affordable order in which to eliminate all variables.
     pub elimination: Vec<usize>,
 }
 
-pub fn search(counts: &mut Counts, rules: &Rules, method: Method) -> Graph {
+pub fn search(counts: &mut Counts, rules: &Rules, method: Method) -> Structure {
     let mut budget = Budget::new(counts.sizes, &rules.required);
     let is_large = |rows: &Rows| rows.len >= 2 * EXPLORED_ROWS;
     let parents = if method.search == Search::HillClimb {
@@ -50,7 +51,7 @@ pub fn search(counts: &mut Counts, rules: &Rules, method: Method) -> Graph {
     } else {
         explore(counts, rules, &mut budget, method)
     };
-    Graph { elimination: budget.order(&parents), parents }
+    Structure { elimination: budget.order(&parents), parents }
 }
 
 /// For each variable, the additions that look best in a sample and so deserve a look at all rows.
@@ -58,8 +59,8 @@ pub fn search(counts: &mut Counts, rules: &Rules, method: Method) -> Graph {
 fn shortlists(scorer: &mut Scorer, parents: &Parents) -> Parents {
     let all = 0..parents.len();
     let is_rare = |variable: &usize| {
-        let cells = scorer.counts.family(*variable, &[]).cells;
-        total(&cells) - cells.iter().map(|(_, count)| *count).fold(0.0, f64::max) < RARE_ROWS
+        let family = scorer.counts.family(*variable, &[]);
+        family.table().total() - family.cells().iter().map(|(_, count)| *count).fold(0.0, f64::max) < RARE_ROWS
     };
     let rare: Vec<usize> = all.clone().filter(is_rare).collect();
     let shortlist = |child: usize| {
@@ -85,22 +86,22 @@ fn attempt(counts: &mut Counts, rules: &Rules, budget: &mut Budget, method: Meth
     (parents.iter().enumerate().map(|(child, own)| scorer.get(child, own)).sum(), parents)
 }
 
-/// The better of two attempts. A sparse guide may make links depend on one relation's own
-/// variables, which a denser graph regrets, so the second attempt forbids that.
+/// The better of two attempts. The guide prefers sparse graphs, and may give a link a parent that
+/// only one relation holds. The climb seldom undoes that, so the second attempt forbids it.
 fn explore(counts: &mut Counts, rules: &Rules, budget: &mut Budget, method: Method) -> Parents {
-    let mut cautious_budget = budget.clone();
+    let mut second_budget = budget.clone();
     let (score, parents) = attempt(counts, rules, budget, method);
-    let is_whole =
+    let uses_all_relations =
         |(child, own): (usize, &Vec<usize>)| counts.cover(child, own).len() == counts.cover(child, &[]).len();
-    if method.score != Score::Shrinkage || parents.iter().enumerate().all(is_whole) {
+    if method.score != Score::Shrinkage || parents.iter().enumerate().all(uses_all_relations) {
         return parents;
     }
-    let mut cautious_rules = rules.clone();
-    cautious_rules.keeps_links_whole = true;
-    let (cautious_score, cautious) = attempt(counts, &cautious_rules, &mut cautious_budget, method);
-    if cautious_score + NEAR_TIE < score {
+    let mut second_rules = rules.clone();
+    second_rules.links_use_all_relations = true;
+    let (second_score, second) = attempt(counts, &second_rules, &mut second_budget, method);
+    if second_score < score {
         return parents;
     }
-    *budget = cautious_budget;
-    cautious
+    *budget = second_budget;
+    second
 }

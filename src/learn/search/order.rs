@@ -2,31 +2,23 @@
 //!
 //! Under an order, each variable takes its best parents among those before it. A move puts one
 //! variable at its best place. This escapes the traps that the LR-learnable constraint sets for a
-//! greedy search. Local optima are then shaken for as long as a budget of work lasts, which is
-//! counted and not timed, so the result is repeatable.
+//! greedy search. The search then *shakes* its local optimum, by reversing a few edges and moving
+//! variables again. Its budget is a number of families scored, so neither the machine nor the way
+//! of counting changes the result.
 
-use super::Parents;
 use super::choices::{Choice, Choices, Relative};
 use super::scorer::{GAIN, Scorer};
 use crate::interrupt;
-use crate::network::topological_order;
+use crate::network::graph::{Graph, Parents};
 use itertools::Itertools;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-/// The work for shaking grows with the problem, between two limits.
-const WORK_PER_ROW_AND_PAIR: f64 = 1.5;
-const WORK: (f64, f64) = (1e6, 3e8);
-/// The part of that work which a second attempt gets.
-const SECOND_EFFORT: f64 = 0.1;
 /// Shaking ends when so many shakes for each variable have found nothing better.
 const PATIENCE: usize = 15;
 /// The most edges that one shake reverses.
 const REVERSALS: usize = 4;
-/// The typical loss, in nats, that is accepted.
-const TEMPERATURE: f64 = 1.0;
 
 #[derive(Clone)]
 struct State {
@@ -46,40 +38,33 @@ struct OrderSearch<'a, 'b, 'c> {
 
 pub fn search(scorer: &mut Scorer, seed: u64) -> Parents {
     let count = scorer.variables();
-    let rows = scorer.counts.relations.iter().map(|rows| rows.len).max().unwrap_or(0) as f64;
-    let effort = if scorer.rules.keeps_links_whole { SECOND_EFFORT } else { 1.0 };
-    let allowance = effort * (WORK_PER_ROW_AND_PAIR * rows * (count * count) as f64).clamp(WORK.0, WORK.1);
-    let order = first_order(scorer);
+    let order = first_order(&scorer.rules.required);
     let mut search = OrderSearch::new(Choices::new(scorer), order);
     search.waiting.extend(0..count);
-    search.settle();
+    search.improve();
 
     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-    let (mut best, limit) = (search.state.clone(), search.choices.work() + allowance);
+    // Shaking may score as many families as reaching the first optimum did.
+    let limit = 2 * search.choices.families_scored();
     let mut fruitless = 0;
-    while fruitless < PATIENCE * count && search.choices.work() < limit {
-        fruitless += 1;
+    while fruitless < PATIENCE * count && search.choices.families_scored() < limit {
         let before = search.state.clone();
         search.shake(rng);
-        search.settle();
-        // A small loss is accepted, which lets the search cross the plains between optima.
-        if search.state.score < before.score + TEMPERATURE * rng.random::<f64>().ln() {
+        search.improve();
+        fruitless = if search.state.score >= before.score + GAIN { 0 } else { fruitless + 1 };
+        // An equal score is accepted, which lets the search move among equivalent graphs.
+        if search.state.score < before.score {
             search.state = before;
-        } else if search.state.score >= best.score + GAIN {
-            fruitless = 0;
-            best.clone_from(&search.state);
         }
     }
-    (0..count).map(|child| search.choices.parents(child, best.choices[child].parents).to_vec()).collect()
+    (0..count).map(|child| search.choices.parents(child, search.state.choices[child].parents).to_vec()).collect()
 }
 
-/// Variables that more relations hold come first, where the required edges allow it.
-fn first_order(scorer: &Scorer) -> Vec<usize> {
-    let required = &scorer.rules.required;
-    let holders = |variable: usize| scorer.counts.relations.iter().filter(|rows| rows.holds(variable)).count();
-    let mut keys: Vec<_> = (0..required.len()).map(|variable| (Reverse(holders(variable)), variable, 0)).collect();
-    for child in topological_order(required.iter().map(Vec::as_slice)).expect("the rules were checked") {
-        let after_parents = required[child].iter().map(|&parent| (keys[parent].0, keys[parent].1, keys[parent].2 + 1));
+/// The variables by position, except that each comes after its `required` parents.
+fn first_order(required: &Parents) -> Vec<usize> {
+    let mut keys: Vec<_> = (0..required.len()).map(|variable| (variable, 0)).collect();
+    for child in Graph::new(required).order().expect("the rules were checked") {
+        let after_parents = required[child].iter().map(|&parent| (keys[parent].0, keys[parent].1 + 1));
         keys[child] = after_parents.fold(keys[child], Ord::max);
     }
     (0..required.len()).sorted_by_key(|&variable| keys[variable]).collect()
@@ -95,13 +80,14 @@ impl<'a, 'b, 'c> OrderSearch<'a, 'b, 'c> {
         Self { choices, state: State { order, places, choices: chosen, score }, waiting: VecDeque::new() }
     }
 
-    fn wake(&mut self, variable: usize) {
+    fn reconsider(&mut self, variable: usize) {
         if !self.waiting.contains(&variable) {
             self.waiting.push_back(variable);
         }
     }
 
-    fn settle(&mut self) {
+    /// Moves waiting variables to their best places, until none gains.
+    fn improve(&mut self) {
         while let Some(variable) = self.waiting.pop_front() {
             interrupt::check();
             if let Some(place) = self.better_place(variable) {
@@ -121,13 +107,12 @@ impl<'a, 'b, 'c> OrderSearch<'a, 'b, 'c> {
     }
 
     /// The relatives that a variable passes on its way to `place`, the nearest first.
-    fn passed(&mut self, variable: usize, place: usize) -> Vec<Relative> {
+    fn passed(&self, variable: usize, place: usize) -> Vec<Relative> {
         let (places, present) = (&self.state.places, self.state.places[variable]);
         let is_passed =
             |relative: &Relative| (place.min(present)..=place.max(present)).contains(&places[relative.variable]);
         let mut passed = self.choices.relatives(variable).iter().copied().filter(is_passed).collect_vec();
         passed.sort_unstable_by_key(|relative| places[relative.variable].abs_diff(present));
-        self.choices.spend(100 + 15 * passed.len());
         passed
     }
 
@@ -156,13 +141,13 @@ impl<'a, 'b, 'c> OrderSearch<'a, 'b, 'c> {
         (low..=high).for_each(|place| places[order[place]] = place);
     }
 
-    /// Sets a choice, and wakes the variables whose edges change.
+    /// Sets a choice, and queues the variables whose edges change.
     fn adopt(&mut self, child: usize, after: Choice) {
         let before = std::mem::replace(&mut self.state.choices[child], after);
         self.state.score += after.score - before.score;
         if after.parents != before.parents {
             for variable in self.choices.parents(child, before.parents | after.parents).into_iter().chain([child]) {
-                self.wake(variable);
+                self.reconsider(variable);
             }
         }
     }
@@ -230,7 +215,6 @@ impl<'a, 'b, 'c> OrderSearch<'a, 'b, 'c> {
                 from = other;
             }
         }
-        self.choices.spend(1000 + 2 * count);
         self.waiting.make_contiguous().shuffle(rng);
     }
 }

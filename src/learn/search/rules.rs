@@ -1,12 +1,10 @@
 //! Which families the options and the limits allow.
 
-use super::Parents;
-use crate::data::variable::Variable;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::learn::counts::Counts;
-use crate::learn::options::Options;
-use crate::network::{MAX_MODEL_CELLS, topological_order};
-use crate::text::{grouped, quoted, quoted_list, suggestion};
+use crate::network::MAX_MODEL_CELLS;
+use crate::network::graph::{Graph, Parents};
+use crate::text::{grouped, quoted, quoted_list};
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -25,53 +23,38 @@ pub struct Rules {
     max_parents: usize,
     searched_cells: f64,
     /// Whether a variable may only have parents that all of its relations hold.
-    pub keeps_links_whole: bool,
+    pub links_use_all_relations: bool,
 }
 
 impl Rules {
-    /// `find` gives the variable that an option means by a name.
+    /// Edges are pairs of parent and child. `names` has one entry for each variable, for errors.
     pub fn new(
-        variables: &[Variable],
-        options: &Options,
+        names: &[&str],
+        required: &[(usize, usize)],
+        forbidden: &[(usize, usize)],
+        max_parents: Option<usize>,
         counts: &Counts,
-        find: impl Fn(&str) -> Option<usize>,
     ) -> Result<Self> {
-        let require = |name: &String| {
-            find(name).ok_or_else(|| {
-                Error::new(
-                    Kind::UndefinedVariable,
-                    format!("required_edges names {}, which is not a variable", quoted(name)),
-                )
-                .hint(suggestion(
-                    name,
-                    variables.iter().map(|variable| variable.name.as_str()),
-                    "variables",
-                ))
-            })
-        };
-        let mut required = vec![Vec::new(); variables.len()];
-        for [parent, child] in options.required_edges.iter().flatten() {
-            required[require(child)?].push(require(parent)?);
-        }
-        let forbidden =
-            options.forbidden_edges.iter().flatten().filter_map(|[parent, child]| find(parent).zip(find(child)));
+        let mut parents = vec![Vec::new(); names.len()];
+        required.iter().sorted().dedup().for_each(|&(parent, child)| parents[child].push(parent));
         let rules = Self {
-            required: required.into_iter().map(|parents| parents.into_iter().sorted().dedup().collect()).collect(),
-            forbidden: forbidden.collect(),
-            max_parents: options.max_parents.map_or(usize::MAX, |limit| limit as usize),
-            keeps_links_whole: false,
+            required: parents,
+            forbidden: forbidden.iter().copied().collect(),
+            max_parents: max_parents.unwrap_or(usize::MAX),
+            links_use_all_relations: false,
             searched_cells: (CELLS_PER_ROW * counts.most_rows()).clamp(SEARCHED_CELLS.0, SEARCHED_CELLS.1),
         };
-        rules.check_required(variables, counts).map(|()| rules)
+        rules.check_required(names, counts).map(|()| rules)
     }
 
-    fn check_required(&self, variables: &[Variable], counts: &Counts) -> Result<()> {
-        let name = |variable: usize| quoted(&variables[variable].name);
-        topological_order(self.required.iter().map(Vec::as_slice))
+    fn check_required(&self, names: &[&str], counts: &Counts) -> Result<()> {
+        let name = |variable: usize| quoted(names[variable]);
+        Graph::new(&self.required)
+            .order()
             .map_err(|variable| Error::invalid(format!("required_edges form a cycle through {}", name(variable))))?;
         let mut all_cells = 0.0;
         for (child, parents) in self.required.iter().enumerate() {
-            let listed = quoted_list(parents.iter().map(|&parent| &variables[parent].name));
+            let listed = quoted_list(parents.iter().map(|&parent| names[parent]));
             let cells = counts.table_cells(child, parents);
             all_cells += cells;
             if let Some(&parent) = parents.iter().find(|&&parent| self.forbidden.contains(&(parent, child))) {
@@ -115,6 +98,7 @@ impl Rules {
                 && self.required[child].iter().all(|parent| parents.contains(parent))
                 && !parents.iter().any(|&parent| self.forbidden.contains(&(parent, child)))
                 && !counts.cover(child, parents).is_empty()
-                && (!self.keeps_links_whole || counts.cover(child, parents).len() == counts.cover(child, &[]).len()))
+                && (!self.links_use_all_relations
+                    || counts.cover(child, parents).len() == counts.cover(child, &[]).len()))
     }
 }

@@ -1,9 +1,11 @@
 //! Scores of families, remembered.
 
-use super::{Parents, Rules};
-use crate::learn::counts::{Counts, Members};
+use super::rules::Rules;
+use crate::data::table::PerVariable;
+use crate::learn::counts::Counts;
 use crate::learn::options::Score;
-use crate::learn::{estimate, score, shrinkage};
+use crate::learn::{score, shrinkage};
+use crate::network::graph::Parents;
 use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
@@ -16,9 +18,6 @@ const GRAIN: f64 = 1.0 / 4096.0;
 /// The least gain that counts as one.
 pub const GAIN: f64 = 4.0 * GRAIN;
 
-/// The part of a parent's cost that it must promise before it is fitted.
-const LEAST_PROMISE: f64 = 0.25;
-
 pub struct Scorer<'a, 'b> {
     pub counts: &'b mut Counts<'a>,
     pub rules: &'b Rules,
@@ -29,13 +28,13 @@ pub struct Scorer<'a, 'b> {
 }
 
 /// `parents` and one more, in order.
-pub fn with(parents: &[usize], added: usize) -> Members {
-    let mut parents = Members::from_slice(parents);
+pub fn with(parents: &[usize], added: usize) -> PerVariable {
+    let mut parents = PerVariable::from_slice(parents);
     parents.insert(parents.partition_point(|&parent| parent < added), added);
     parents
 }
 
-pub fn without(parents: &[usize], removed: usize) -> Members {
+pub fn without(parents: &[usize], removed: usize) -> PerVariable {
     parents.iter().copied().filter(|&parent| parent != removed).collect()
 }
 
@@ -72,16 +71,11 @@ impl<'a, 'b> Scorer<'a, 'b> {
 
     /// As [`Self::get`], for a caller with a memory of its own.
     pub fn compute(&mut self, child: usize, parents: &[usize]) -> f64 {
-        if parents.len() < 2
-            && let Some(&known) = self.known.get(&key(child, parents))
-        {
-            return known;
-        }
         let is_allowed = self.rules.allow(self.counts, child, parents);
         if is_allowed { rounded(score::per_row(self.score, self.counts, child, parents)) } else { f64::NEG_INFINITY }
     }
 
-    /// Those `among` some variables that might be worth adding to `parents`, the most promising first.
+    /// Those `among` some variables whose addition to `parents` gains by [`Self::ranking`], the best first.
     pub fn additions(&mut self, child: usize, parents: &[usize], among: impl Iterator<Item = usize>) -> Vec<usize> {
         self.ranking(child, parents, among)
             .into_iter()
@@ -90,7 +84,8 @@ impl<'a, 'b> Scorer<'a, 'b> {
             .collect()
     }
 
-    /// The allowed additions with what they promise, the most first.
+    /// The allowed additions with their gains, the greatest first. A `shrinkage` fit is too costly
+    /// to try on all, so its gains are estimated by [`shrinkage::promise`].
     pub fn ranking(
         &mut self,
         child: usize,
@@ -109,12 +104,11 @@ impl<'a, 'b> Scorer<'a, 'b> {
         let gains: Vec<f64> = if self.score == Score::Shrinkage && !others.is_empty() {
             let family = self.counts.family(child, parents);
             let table =
-                estimate::table(shrinkage::rough_fit(&family), family.cells, parents).expand(sizes[child], sizes);
+                shrinkage::rough_fit(&family).into_conditional(family.table().clone()).expand(sizes[child], sizes);
             let probabilities = table.as_slice().expect("tables are built in standard layout");
             let promise = |&other: &usize| {
-                let axes: Members = parents.iter().copied().chain([other]).collect();
+                let axes: PerVariable = parents.iter().copied().chain([other]).collect();
                 rounded(shrinkage::promise(&self.counts.family(child, &axes), probabilities))
-                    - LEAST_PROMISE * shrinkage::parent_cost(sizes.len())
             };
             others.iter().map(promise).collect()
         } else {

@@ -1,11 +1,11 @@
 //! The steps of fitting the model to one table.
 
-use super::Fit;
 use super::effect::{Effect, Sums, occam};
+use crate::data::table::Table;
 use crate::interrupt;
-use crate::learn::counts::{Family, Row};
+use crate::learn::counts::{Combination, Family};
 use crate::learn::gamma::Product;
-use crate::network::conditional::{Prior, normalize};
+use crate::network::conditional::{Conditional, Parameters, Prior, normalize};
 use itertools::izip;
 
 const FIRST_ALPHA: f64 = 10.0;
@@ -15,9 +15,27 @@ const LIGHT_ALPHA: f64 = 30.0;
 /// The factor by which α climbs.
 const STEP: f64 = 3.0;
 
+pub struct Fit {
+    /// The log marginal likelihood.
+    pub evidence: f64,
+    /// α
+    pub smoothing: f64,
+    pub prior: Prior,
+}
+
+impl Fit {
+    /// The table that smooths a family's `counts` toward the prior.
+    pub fn into_conditional(self, counts: Table) -> Conditional {
+        let (scope, counts) = counts.into();
+        let parents = scope.variables().split_last().expect("a family has a child").1.to_vec();
+        let parameters = Parameters::Learned { counts, smoothing: self.smoothing, prior: self.prior, tilt: Vec::new() };
+        Conditional { parents, strengths: Vec::new(), parameters }
+    }
+}
+
 pub struct Hierarchy<'a> {
     family: &'a Family,
-    rows: Vec<Row<'a>>,
+    rows: Vec<Combination<'a>>,
     alpha: f64,
     /// The log probability of the counts, as of the last change of α.
     likelihood: f64,
@@ -34,17 +52,18 @@ impl<'a> Hierarchy<'a> {
         let rows = family.rows().collect();
         let mut model = Self { family, rows, alpha: f64::INFINITY, likelihood: 0.0, base, effects, priors };
         model.fit_base();
-        let is_root = family.parent_sizes.is_empty();
+        let is_root = family.parent_sizes().is_empty();
         model.alpha = if is_root { ALPHAS.1 } else { FIRST_ALPHA };
         if is_root {
-            model.likelihood = family.cells.iter().map(|&(state, count)| count * model.base[state as usize].ln()).sum();
+            model.likelihood =
+                family.cells().iter().map(|&(state, count)| count * model.base[state as usize].ln()).sum();
         }
         model
     }
 
     /// How much each count of a row says about the prior. With these weights the fitted table
     /// keeps the margins of the counts.
-    fn weight(&self, row: &Row) -> f64 {
+    fn weight(&self, row: &Combination) -> f64 {
         1.0 / (1.0 + (row.total - 1.0).max(0.0) / (self.alpha + 1.0))
     }
 
@@ -64,9 +83,8 @@ impl<'a> Hierarchy<'a> {
 
     pub fn add_effects(&mut self) {
         let size = self.family.size;
-        let mut stride: usize = self.family.parent_sizes.iter().product();
-        for &states in &self.family.parent_sizes {
-            stride /= states;
+        let parents = self.family.parents();
+        for (&states, stride) in parents.sizes().iter().zip(parents.strides()) {
             let starts = self.rows.iter().map(|row| (row.index as u32 / stride as u32 % states as u32) as usize * size);
             self.effects.push(Effect::new(starts.collect(), states, size));
         }
@@ -151,7 +169,7 @@ impl<'a> Hierarchy<'a> {
     }
 
     pub fn result(&self) -> Fit {
-        let is_root = self.family.parent_sizes.is_empty();
+        let is_root = self.family.parent_sizes().is_empty();
         let mass: f64 =
             self.rows.iter().map(|row| if is_root { row.total } else { self.weight(row) * row.total }).sum();
         let information = self.base.iter().map(|share| mass * share * (1.0 - share));

@@ -11,8 +11,7 @@ mod hierarchy;
 mod promise;
 
 use super::counts::Family;
-use crate::network::conditional::Prior;
-use hierarchy::Hierarchy;
+use hierarchy::{Fit, Hierarchy};
 pub use promise::promise;
 
 /// A round is two sweeps over the effects, and then a new α.
@@ -20,14 +19,8 @@ const ROUGH_ROUNDS: usize = 2;
 const FINAL_ROUNDS: usize = 3;
 /// The part of the best α and κ that stored tables keep.
 const LOOSENING: f64 = 0.1;
-
-pub struct Fit {
-    /// The log marginal likelihood.
-    pub evidence: f64,
-    /// α
-    pub smoothing: f64,
-    pub prior: Prior,
-}
+/// An only parent's effect has a factor for every cell of the table. Past so many it is not fitted.
+const LONE_EFFECT_CELLS: usize = 1 << 18;
 
 /// What a parent must add to the evidence, in nats. More variables offer more chance findings.
 pub fn parent_cost(variables: usize) -> f64 {
@@ -37,16 +30,16 @@ pub fn parent_cost(variables: usize) -> f64 {
 /// The better of the fits without and with effects, and the latter's model if it won.
 fn fit(family: &Family, rounds: usize) -> (Fit, Option<Hierarchy<'_>>) {
     let mut model = Hierarchy::new(family);
-    if family.parent_sizes.is_empty() {
+    if family.parent_sizes().is_empty() {
         return (model.result(), None);
-    }
-    if rounds == FINAL_ROUNDS {
-        model.fit_alpha();
     }
     model.fit_base();
     model.fit_alpha();
     let plain = model.result();
 
+    if family.parent_sizes().len() == 1 && family.table().scope().cells() > LONE_EFFECT_CELLS {
+        return (plain, None);
+    }
     model.add_effects();
     for _ in 0..rounds {
         model.fit_effects(2);
@@ -79,14 +72,15 @@ pub fn final_fit(family: &Family, smoothing: Option<f64>) -> Fit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::counter::sparse;
+    use crate::data::table::{Scope, Table};
+    use crate::network::conditional::Prior;
 
     #[test]
     fn main_effects_predict_a_combination_that_was_never_seen() {
         // Each parent doubles the odds with every step.
         let odds = |row: usize| 2f64.powi((row / 5 + row % 5) as i32 - 5);
         let counts = |row| [1.0, odds(row)].map(|part| if row == 18 { 0.0 } else { 500.0 * part / (1.0 + odds(row)) });
-        let family = Family::new(sparse((0..25).flat_map(counts)), 2, &[0, 1], &[5, 5, 2]);
+        let family = Family::new(Table::dense(Scope::new(0..3, &[5, 5, 2]), (0..25).flat_map(counts).collect()));
         let Prior { base, effects } = final_fit(&family, None).prior;
         let [no, yes] = [0, 1].map(|state| base[state] * effects[0][6 + state] * effects[1][6 + state]);
         assert!((yes / no / odds(18) - 1.0).abs() < 0.05, "{}", yes / no);

@@ -9,7 +9,7 @@ const FLOOR: f64 = 0.5;
 /// In nats: the better of two tests of the residuals, for a main effect and for any effect.
 /// `family` has the new parent last, and `probabilities` is the table without it.
 pub fn promise(family: &Family, probabilities: &[f64]) -> f64 {
-    let (size, states) = (family.size, family.parent_sizes[family.parent_sizes.len() - 1]);
+    let (size, states) = (family.size, *family.parent_sizes().last().expect("the new parent"));
     let (mut residuals, mut variances) = (vec![0.0; states * size], vec![0.0; states * size]);
     let (mut any, mut counts) = (ChiSquare::default(), vec![0.0; size]);
     let rows = family.rows().collect_vec();
