@@ -26,6 +26,8 @@ const RARE_ROWS: f64 = 200.0;
 
 /// The score that stands in for `shrinkage` in the search over orders.
 const GUIDE: Score = Score::Bdeu { rows: 4.0 };
+/// Within so many nats, the graph that learns links from all their relations is preferred.
+const NEAR_TIE: f64 = 30.0;
 
 pub struct Structure {
     pub parents: Parents,
@@ -99,7 +101,7 @@ fn explore(counts: &mut Counts, rules: &Rules, budget: &mut Budget, method: Meth
     let mut second_rules = rules.clone();
     second_rules.links_use_all_relations = true;
     let (second_score, second) = attempt(counts, &second_rules, &mut second_budget, method);
-    if second_score < score {
+    if second_score + NEAR_TIE < score {
         return parents;
     }
     *budget = second_budget;

@@ -37,15 +37,16 @@ struct OrderSearch<'a, 'b, 'c> {
 }
 
 pub fn search(scorer: &mut Scorer, seed: u64) -> Parents {
-    let count = scorer.variables();
+    let (count, is_second_attempt) = (scorer.variables(), scorer.rules.links_use_all_relations);
     let order = first_order(&scorer.rules.required);
     let mut search = OrderSearch::new(Choices::new(scorer), order);
     search.waiting.extend(0..count);
     search.improve();
 
     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-    // Shaking may score as many families as reaching the first optimum did.
-    let limit = 2 * search.choices.families_scored();
+    // Shaking may score as many families as reaching the first optimum did. The second attempt is
+    // for a graph that the guide undervalues, so a better optimum of the guide is no use to it.
+    let limit = if is_second_attempt { 0 } else { 2 * search.choices.families_scored() };
     let mut fruitless = 0;
     while fruitless < PATIENCE * count && search.choices.families_scored() < limit {
         let before = search.state.clone();
