@@ -37,9 +37,9 @@ kernel! {
 
 kernel! {
     /// Folds one more column into the hashes of rows.
-    pub fn mix<T: Copy + Into<u32>>(hashes: &mut [u32], codes: &[T]) {
+    pub fn mix<T: Copy + Into<u64>>(hashes: &mut [u64], codes: &[T]) {
         for (hash, &code) in hashes.iter_mut().zip(codes) {
-            *hash = (hash.rotate_left(13) ^ code.into()).wrapping_mul(0x9e37_79b1).wrapping_add(1);
+            *hash = (hash.rotate_left(29) ^ code.into()).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1);
         }
     }
 }

@@ -5,7 +5,6 @@ use super::kernels;
 use super::scan::scramble;
 use crate::interrupt;
 use itertools::Itertools;
-use std::cmp::Ordering;
 
 /// About so many rows are sorted at a time.
 const SORTED_ROWS: usize = 1 << 21;
@@ -35,37 +34,34 @@ impl Rows {
         self.masses.as_ref().map_or(self.len as f64, |masses| masses.iter().sum())
     }
 
-    /// Orders two rows by their states, and then by their masses.
-    fn compare(&self, first: usize, second: usize) -> Ordering {
-        self.states(first).cmp(self.states(second)).then_with(|| self.mass(first).total_cmp(&self.mass(second)))
-    }
-
     fn states(&self, row: usize) -> impl Iterator<Item = usize> {
         self.columns.iter().flatten().map(move |codes| codes.get(row))
     }
 
-    /// Every `step`th row number, in an order that depends only on what the rows hold: by a hash
-    /// of their states, and by [`Self::compare`] where hashes are equal.
+    /// Every `step`th row number, in an order that depends only on what the rows hold: by a 64-bit
+    /// hash of their states, and then by mass.
     fn by_content(&self, step: usize) -> Vec<u32> {
         let mut hashes = vec![0; self.len];
         for column in self.columns.iter().flatten() {
             interrupt::check();
             either_width!(column, codes => kernels::mix(&mut hashes, codes));
         }
-        hashes.iter_mut().for_each(|hash| *hash = scramble((*hash).into()) as u32);
+        hashes.iter_mut().for_each(|hash| *hash = scramble(*hash));
         // One range of hashes at a time, to bound the memory.
         let slices = self.len.div_ceil(SORTED_ROWS) as u64;
         let (mut chosen, mut skipped) = (Vec::with_capacity(self.len.div_ceil(step)), 0);
         for slice in 0..slices {
             interrupt::check();
-            // A key is a row's hash and then its number.
-            let keys = (0..).zip(&hashes).map(|(row, &hash)| u64::from(hash) << 32 | row);
+            // A key is the upper half of a row's hash, and then its number.
+            let keys = (0..).zip(&hashes).map(|(row, &hash)| hash >> 32 << 32 | row);
             let mut keys = keys.filter(|key| ((key >> 32) * slices) >> 32 == slice).collect_vec();
             keys.sort_unstable();
             for run in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
                 if skipped < run.len() {
                     interrupt::check();
-                    run.sort_unstable_by(|&a, &b| self.compare(a as u32 as usize, b as u32 as usize));
+                    run.sort_unstable_by_key(|&key| {
+                        (hashes[key as u32 as usize], self.mass(key as u32 as usize).to_bits())
+                    });
                     chosen.extend(run[skipped..].iter().step_by(step).map(|&key| key as u32));
                 }
                 skipped = (skipped + step - run.len() % step) % step;
@@ -110,7 +106,7 @@ mod tests {
     #[test]
     fn thinning_keeps_the_same_rows_in_any_order() {
         let rng = &mut SmallRng::seed_from_u64(1);
-        // Among 400,000 different rows, about 19 pairs share a hash. Equal rows differ in mass.
+        // Among 400,000 different rows, about 19 pairs share half a hash. Equal rows differ in mass.
         for (len, states) in [(400_000, 60_000), (1_000, 3)] {
             let mut contents: Vec<Content> =
                 (0..len).map(|_| std::array::from_fn(|_| rng.random_range(0..states))).collect();
