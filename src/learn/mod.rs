@@ -75,7 +75,7 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         support.iter().map(|&relation| statistics.of(relation, family).clone()).collect()
     };
     let covers: Vec<Vec<_>> = families.iter().zip(&provenance.support).map(supporting).collect();
-    let tables = estimate::tables(&graph.parents, covers, &sizes, &filled, spec.smoothing);
+    let tables = estimate::tables(covers, &sizes, &filled, spec.smoothing);
     provenance.findings.extend(check::findings(&variables, &tables, &provenance, &filled, spec.population));
     provenance.findings.sort_by_cached_key(|finding| finding.words());
 

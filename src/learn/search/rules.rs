@@ -1,9 +1,9 @@
 //! Which families the options and the limits allow.
 
-use super::Parents;
 use crate::error::{Error, Result};
 use crate::learn::counts::Counts;
-use crate::network::{MAX_MODEL_CELLS, topological_order};
+use crate::network::MAX_MODEL_CELLS;
+use crate::network::graph::{Graph, Parents};
 use crate::text::{grouped, quoted, quoted_list};
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -23,36 +23,38 @@ pub struct Rules {
     max_parents: usize,
     searched_cells: f64,
     /// Whether a variable may only have parents that all of its relations hold.
-    pub keeps_links_whole: bool,
+    pub links_use_all_relations: bool,
 }
 
 impl Rules {
+    /// Edges are pairs of parent and child. `names` has one entry for each variable, for errors.
     pub fn new(
-        variables: &[&str],
-        edges: &[(usize, usize)],
+        names: &[&str],
+        required: &[(usize, usize)],
         forbidden: &[(usize, usize)],
-        max_parents: usize,
+        max_parents: Option<usize>,
         counts: &Counts,
     ) -> Result<Self> {
-        let mut required = vec![Vec::new(); variables.len()];
-        edges.iter().for_each(|&(parent, child)| required[child].push(parent));
+        let mut parents = vec![Vec::new(); names.len()];
+        required.iter().sorted().dedup().for_each(|&(parent, child)| parents[child].push(parent));
         let rules = Self {
-            required: required.into_iter().map(|parents| parents.into_iter().sorted().dedup().collect()).collect(),
+            required: parents,
             forbidden: forbidden.iter().copied().collect(),
-            max_parents,
-            keeps_links_whole: false,
+            max_parents: max_parents.unwrap_or(usize::MAX),
+            links_use_all_relations: false,
             searched_cells: (CELLS_PER_ROW * counts.most_rows()).clamp(SEARCHED_CELLS.0, SEARCHED_CELLS.1),
         };
-        rules.check_required(variables, counts).map(|()| rules)
+        rules.check_required(names, counts).map(|()| rules)
     }
 
-    fn check_required(&self, variables: &[&str], counts: &Counts) -> Result<()> {
-        let name = |variable: usize| quoted(variables[variable]);
-        topological_order(self.required.iter().map(Vec::as_slice))
+    fn check_required(&self, names: &[&str], counts: &Counts) -> Result<()> {
+        let name = |variable: usize| quoted(names[variable]);
+        Graph::new(&self.required)
+            .order()
             .map_err(|variable| Error::invalid(format!("required_edges form a cycle through {}", name(variable))))?;
         let mut all_cells = 0.0;
         for (child, parents) in self.required.iter().enumerate() {
-            let listed = quoted_list(parents.iter().map(|&parent| variables[parent]));
+            let listed = quoted_list(parents.iter().map(|&parent| names[parent]));
             let cells = counts.table_cells(child, parents);
             all_cells += cells;
             if let Some(&parent) = parents.iter().find(|&&parent| self.forbidden.contains(&(parent, child))) {
@@ -96,6 +98,7 @@ impl Rules {
                 && self.required[child].iter().all(|parent| parents.contains(parent))
                 && !parents.iter().any(|&parent| self.forbidden.contains(&(parent, child)))
                 && !counts.cover(child, parents).is_empty()
-                && (!self.keeps_links_whole || counts.cover(child, parents).len() == counts.cover(child, &[]).len()))
+                && (!self.links_use_all_relations
+                    || counts.cover(child, parents).len() == counts.cover(child, &[]).len()))
     }
 }

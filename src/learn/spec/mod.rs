@@ -26,7 +26,7 @@ pub struct Spec {
     pub population: Option<usize>,
     pub method: Method,
     pub smoothing: Option<f64>,
-    pub max_parents: usize,
+    pub max_parents: Option<usize>,
     /// Parents and children, as positions among the candidates.
     pub required_edges: Vec<(usize, usize)>,
     pub forbidden_edges: Vec<(usize, usize)>,
@@ -134,7 +134,7 @@ impl Spec {
         Ok(Self {
             required_edges: edges(names, &candidates, &options.required_edges, "required_edges")?,
             forbidden_edges: edges(names, &candidates, &options.forbidden_edges, "forbidden_edges")?,
-            max_parents: options.max_parents.map_or(usize::MAX, |limit| limit as usize),
+            max_parents: options.max_parents.map(|limit| limit as usize),
             smoothing: options.smoothing,
             candidates,
             weightings,
