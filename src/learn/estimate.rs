@@ -3,7 +3,7 @@
 use super::counts::Family;
 use super::gaps;
 use super::shrinkage;
-use crate::data::table::{Scope, Table};
+use crate::data::table::Table;
 use crate::interrupt;
 use crate::network::conditional::Conditional;
 use itertools::Itertools;
