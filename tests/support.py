@@ -51,6 +51,8 @@ OPTION_TYPES = {
     "seed": "int",
     "links": "jsonb",
     "missing": "jsonb",
+    "preserve": "jsonb",
+    "adjust": "boolean",
 }
 
 

@@ -5,7 +5,8 @@ LEARN_OPTIONS = (
     "model text, replace boolean, columns text[], exclude text[], population text, weights jsonb, "
     "counts jsonb, bins jsonb, categorical text[], score text, search text, "
     "smoothing double precision, max_parents integer, required_edges text[], "
-    "forbidden_edges text[], seed integer, links jsonb, missing jsonb"
+    "forbidden_edges text[], seed integer, links jsonb, missing jsonb, preserve jsonb, "
+    "adjust boolean"
 )
 
 ASKING = {
