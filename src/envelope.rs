@@ -22,10 +22,7 @@ fn configuration() -> impl Config {
 
 pub fn seal(version: u32, payload: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = vec![0; HEADER];
-    let written = bincode::serde::encode_into_std_write(payload, &mut bytes, configuration());
-    if !written.is_ok_and(|length| length <= MAX_BYTES) {
-        return Err(Error::limit("the model or its rows take more than 1 GB"));
-    }
+    write(payload, &mut bytes)?;
     let checksum = crc32fast::hash(&bytes[HEADER..]);
     bytes[..HEADER].copy_from_slice([MAGIC, version.to_le_bytes(), checksum.to_le_bytes()].as_flattened());
     Ok(bytes)
@@ -43,6 +40,20 @@ pub fn version(bytes: &[u8]) -> Result<u32> {
 pub fn open<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let (header, payload) = version(bytes).map(|_| bytes.split_at(HEADER))?;
     verify(crc32fast::hash(payload).to_le_bytes() == header[8..], "checksum")?;
+    read(payload)
+}
+
+/// Appends a bare payload.
+pub fn write(payload: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> {
+    let is_written = bincode::serde::encode_into_std_write(payload, bytes, configuration()).is_ok();
+    if is_written && bytes.len() <= MAX_BYTES {
+        Ok(())
+    } else {
+        Err(Error::limit("the model or its rows take more than 1 GB"))
+    }
+}
+
+pub fn read<T: DeserializeOwned>(payload: &[u8]) -> Result<T> {
     let (value, length) =
         bincode::serde::decode_from_slice(payload, configuration()).map_err(|_| Error::corrupt("Invalid encoding."))?;
     verify(length == payload.len(), "length").map(|()| value)

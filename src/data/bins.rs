@@ -113,7 +113,11 @@ impl Piece {
         (low, high, (high - self.mean) / (high - low))
     }
 
-    fn share_below(&self, unit: Unit, point: f64) -> f64 {
+    pub fn interval(&self) -> Interval {
+        Interval { low: self.low, high: self.high.next_up() }
+    }
+
+    pub fn share_below(&self, unit: Unit, point: f64) -> f64 {
         if point <= self.low || point > self.high {
             return f64::from(point > self.high);
         }

@@ -18,10 +18,10 @@ macro_rules! either_width {
         }
     };
 }
-pub(super) use either_width;
+pub(crate) use either_width;
 
 /// A code of either width as an index.
-pub(super) fn index(code: impl Into<usize>) -> usize {
+pub fn index(code: impl Into<usize>) -> usize {
     code.into()
 }
 

@@ -3,6 +3,7 @@
 
 use super::bins::Unit;
 use super::codes::{self, Codes};
+use super::counting::Numbers;
 use super::encoder::Encoder;
 use super::sketch::Sketch;
 use super::value::Value;
@@ -327,6 +328,21 @@ impl Column {
                 Codes::collect(size, cells.iter().map(code))
             }
             Cells::Lost(_) => Codes::default(),
+        }
+    }
+
+    /// The `point` of each kept row's value.
+    pub fn numbers(&self, point: impl Fn(&Value) -> f64) -> Numbers {
+        let listed: Vec<f64> = self.values.iter().map(&point).collect();
+        match &self.cells {
+            Cells::Coded(codes) => Numbers::Listed(codes.clone(), listed),
+            Cells::Mixed(cells, _) => Numbers::Plain(
+                cells
+                    .iter()
+                    .map(|cell| cell.number().map_or_else(|at| listed[at], |number| point(&Value::Number(number))))
+                    .collect(),
+            ),
+            Cells::Lost(_) => Numbers::Plain(Vec::new()),
         }
     }
 

@@ -21,6 +21,8 @@ const CORE_CELLS: usize = 100;
 const CORE_AXES: usize = 7;
 /// Words of a bitmap, and rows, that are worked on at a time so that they stay in cache.
 const BLOCK: usize = 512;
+/// A table with more cells than this, and far more than rows, is counted by sorting.
+const SORTED_CELLS: usize = 1 << 16;
 /// The cache of cores is emptied when it holds this many bytes.
 const CACHE_BYTES: usize = 16 << 20;
 
@@ -63,8 +65,13 @@ impl<'a> Counter<'a> {
             }
             _ => None,
         });
-        let (bitmaps, scratch) = (bitmaps.collect(), vec![0; CORE_AXES * BLOCK]);
-        Self { rows, sizes, bitmaps, known: HashMap::default(), cores: Vec::new(), scratch, tally: Vec::new() }
+        Self { bitmaps: bitmaps.collect(), scratch: vec![0; CORE_AXES * BLOCK], ..Self::without_bitmaps(rows, sizes) }
+    }
+
+    /// For so few tables that bitmaps would not pay.
+    pub fn without_bitmaps(rows: &'a Rows, sizes: &'a [usize]) -> Self {
+        let (known, cores, scratch, tally) = Default::default();
+        Self { rows, sizes, bitmaps: sizes.iter().map(|_| None).collect(), known, cores, scratch, tally }
     }
 
     /// The effective rows in each cell of `scope`, as a sparse table.
@@ -97,6 +104,17 @@ impl<'a> Counter<'a> {
                 visit(start, block);
             }
         };
+        if cells > SORTED_CELLS.max(16 * self.rows.len) {
+            let mut found = Sparse::with_capacity(self.rows.len);
+            for_each_block(&mut |start, block| {
+                found.extend(block.iter().zip(start..).map(|(&cell, row)| (cell, self.rows.mass(row))))
+            });
+            found.sort_unstable_by_key(|(cell, _)| *cell);
+            return found
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|run| (run[0].0, run.iter().map(|(_, mass)| mass).sum()))
+                .collect();
+        }
         if let Some(masses) = &self.rows.masses {
             let mut table = vec![0.0; cells];
             for_each_block(&mut |start, block| {

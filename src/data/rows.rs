@@ -74,10 +74,14 @@ impl Rows {
     pub fn thinned(&self, step: usize) -> Self {
         let mut rows = self.by_content(step);
         rows.sort_unstable();
+        self.select(&rows)
+    }
+
+    pub fn select(&self, rows: &[u32]) -> Self {
         Self {
             len: rows.len(),
-            columns: self.columns.iter().map(|column| column.as_ref().map(|codes| codes.select(&rows))).collect(),
-            masses: self.masses.as_ref().map(|masses| select(masses, &rows)),
+            columns: self.columns.iter().map(|column| column.as_ref().map(|codes| codes.select(rows))).collect(),
+            masses: self.masses.as_ref().map(|masses| select(masses, rows)),
         }
     }
 

@@ -243,6 +243,21 @@ impl Table {
         self.nonzero().chunk_by(|a, b| a.0 / size == b.0 / size).for_each(|row| visit((row[0].0 / size) as usize, row));
     }
 
+    /// Pearson's statistic for the independence of a pair's variables, and its degrees of freedom.
+    pub fn chi_square(&self) -> (f64, f64) {
+        let (cells, width) = (self.nonzero(), self.scope.sizes[1]);
+        let (mut rows, mut columns) = (vec![0.0; self.scope.sizes[0]], vec![0.0; width]);
+        for &(cell, count) in cells.iter() {
+            rows[cell as usize / width] += count;
+            columns[cell as usize % width] += count;
+        }
+        let ratios = cells
+            .iter()
+            .map(|&(cell, count)| count * count / (rows[cell as usize / width] * columns[cell as usize % width]));
+        let freedom = |sums: &[f64]| sums.iter().filter(|&&sum| sum > 0.0).count().saturating_sub(1) as f64;
+        (self.total() * (ratios.sum::<f64>() - 1.0), freedom(&rows) * freedom(&columns))
+    }
+
     /// Checks a table of counts that was decoded, against the `sizes` of the model's variables.
     pub fn validate(&self, sizes: &[usize]) -> Result<()> {
         self.scope.validate(sizes)?;

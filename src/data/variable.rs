@@ -150,7 +150,16 @@ impl Variable {
 
     /// The point on this variable's scale that `value` is or spells.
     pub fn point(&self, value: &Value) -> Option<f64> {
-        self.point_by(value, &self.encoders)
+        self.point_from(value, None)
+    }
+
+    /// The same for a value from a column of `relation`, if that is known to be where it is from.
+    #[inline]
+    pub fn point_from(&self, value: &Value, relation: Option<usize>) -> Option<f64> {
+        match (value, self.unit()?) {
+            (Value::Number(number), unit) if unit != Unit::Day => Some(*number),
+            _ => self.point_by(value, self.encoders_of(relation)),
+        }
     }
 
     fn point_by(&self, value: &Value, encoders: &[Encoder]) -> Option<f64> {

@@ -79,6 +79,11 @@ impl Totals {
         (kept as u64..1 << 60).contains(&self.rows) && [self.copies, self.mass, self.squares].into_iter().all(is_sum)
     }
 
+    /// Kish's effective sample size.
+    pub fn effective_rows(&self) -> f64 {
+        self.mass * self.scale()
+    }
+
     /// The factor that makes masses add up to Kish's effective sample size.
     pub fn scale(&self) -> f64 {
         self.mass / self.squares

@@ -1,10 +1,10 @@
 //! Which relations an answer rests on, and where they have nothing to say.
 
+use super::adjust::{Footing, holders};
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
 use super::query::distribution;
-use crate::data::variable::Domain;
 use crate::error::Result;
 use crate::network::Network;
 use crate::network::provenance::{Provenance, Relation};
@@ -45,7 +45,10 @@ impl<'a> Basis<'a> {
         let is_used =
             || both.variables().flat_map(|variable| network.ancestors(variable).ones()).any(is_from_observers);
         if !observers.is_empty()
-            && (both.variables().nth(1).is_none() || !both.variables().all(is_dwarfed) || is_used())
+            && (network.model().margins.is_some()
+                || both.variables().nth(1).is_none()
+                || !both.variables().all(is_dwarfed)
+                || is_used())
         {
             return Self::Observed(observers);
         }
@@ -68,24 +71,42 @@ impl<'a> Basis<'a> {
         }
         Self::Linked(sides)
     }
+}
 
-    pub fn describe(&self, network: &Network, provenance: &Provenance) -> String {
-        let sides = match self {
-            Self::Observed(observers) => {
-                return format!("observed in {}", list(observers.iter().map(|relation| &relation.name)));
-            }
-            Self::Linked(sides) => sides,
-        };
-        let mut links = shared(sides[0], sides).collect_vec();
-        if sides.len() > 2 || links.is_empty() {
-            links = (0..network.variables().len())
-                .filter(|&variable| {
-                    provenance.holders(variable).count() > 1 && sides.iter().any(|side| side.holds(variable))
-                })
-                .collect();
+/// `variables` are those of the question.
+pub fn describe(
+    basis: &Basis,
+    network: &Network,
+    provenance: &Provenance,
+    variables: &[usize],
+    footing: Footing,
+) -> String {
+    let sides = match (basis, &network.model().margins) {
+        (Basis::Linked(sides), _) => sides,
+        (Basis::Observed(observers), None) => {
+            return format!("observed in {}", list(observers.iter().map(|relation| &relation.name)));
         }
-        format!("linked through {}", list(links.iter().map(|&variable| &network.variables()[variable].name)))
+        (Basis::Observed(_), Some(margins)) => {
+            let relations = holders(network, variables);
+            let names = list(relations.iter().map(|&relation| &provenance.relations[relation].name));
+            let is_reweighted = relations.iter().any(|&relation| margins.relations[relation].is_reweighted);
+            return match (footing, is_reweighted) {
+                (Footing::Counts, false) => format!("counted in {names}"),
+                (Footing::Counts, true) => format!("reweighted in {names}"),
+                (Footing::Pairs | Footing::Correction, false) => format!("fitted to pairs in {names}"),
+                (Footing::Pairs | Footing::Correction, true) => format!("fitted to pairs in {names}, reweighted"),
+                (Footing::Network, _) => format!("modelled by the network alone, from {names}"),
+            };
+        }
+    };
+    let mut links = sides.first().map_or(Vec::new(), |first| shared(first, sides).collect_vec());
+    if sides.len() > 2 || links.is_empty() {
+        let is_link = |&variable: &usize| {
+            provenance.holders(variable).count() > 1 && sides.iter().any(|side| side.holds(variable))
+        };
+        links = (0..network.variables().len()).filter(is_link).collect();
     }
+    format!("linked through {}", list(links.iter().map(|&variable| &network.variables()[variable].name)))
 }
 
 /// The variables of `relation` that all of `others` hold too, in order.
@@ -93,16 +114,20 @@ pub fn shared(relation: &Relation, others: &[&Relation]) -> impl Iterator<Item =
     relation.variables.iter().copied().filter(|&variable| others.iter().all(|other| other.holds(variable)))
 }
 
-/// Says which ranges of the evidence act only through the bins that they touch.
-pub fn coarsened(network: &Network, event: &Condition, given: &Evidence) -> Option<String> {
-    let is_cut = |weights: &[f64]| weights.iter().any(|&weight| weight > 0.0 && weight < 1.0 - 1e-9);
-    let terms = given.terms.iter().filter(|term| !event.variables().contains(&term.variable) && is_cut(&term.weights));
-    let variables = terms
-        .map(|term| &network.variables()[term.variable])
-        .filter(|variable| matches!(variable.domain, Domain::Bins(_)));
-    Some(list(variables.map(|variable| &variable.name)))
-        .filter(|names| !names.is_empty())
-        .map(|names| format!("the range of {names} cuts a bin"))
+/// Says which ranges and values of the evidence act only through their bins, in a table of these `axes`.
+pub fn coarsened(network: &Network, event: &Condition, given: &Evidence, axes: &[usize]) -> Option<String> {
+    let is_coarse = |&variable: &usize| {
+        let finest = network.groupings().finest(variable);
+        finest != variable && !axes.contains(&finest) && !event.variables().contains(&variable)
+    };
+    let names = |is_so: &dyn Fn(usize) -> bool| {
+        let variables = given.variables().filter(is_coarse).filter(|&variable| is_so(variable));
+        Some(list(variables.map(|variable| &network.variables()[variable].name))).filter(|names| !names.is_empty())
+    };
+    let ranges = names(&|variable| given.cuts_a_bin(variable)).map(|names| format!("the range of {names} cuts a bin"));
+    let values = names(&|variable| network.model().margins.is_some() && given.is_a_value(variable));
+    let both = [ranges, values.map(|names| format!("the value of {names} stands for its bin"))];
+    both.into_iter().flatten().reduce(|ranges, values| format!("{ranges}; {values}"))
 }
 
 /// The share of the evidence in states of links that a needed relation has no rows for, and

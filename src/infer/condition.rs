@@ -10,6 +10,7 @@ use crate::network::Network;
 use crate::text::{quoted, suggestion};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 const FORMS: &str = r#"Give a value, a list of values, or an object such as {">=": 30, "<": 40} or {"<>": "laptop"}."#;
@@ -20,11 +21,37 @@ pub struct Term {
     pub variable: usize,
     pub(super) selection: Selection,
     pub(super) weights: Vec<f64>,
+    /// The same for the variable's pieces, once they are needed.
+    piece_weights: OnceCell<Vec<f64>>,
+    cuts_a_bin: bool,
 }
 
 impl Term {
     pub(super) fn new(network: &Network, variable: usize, selection: Selection) -> Self {
-        Self { variable, weights: selection.weights(&network.variables()[variable]), selection }
+        let weights = selection.weights(&network.variables()[variable]);
+        let cuts_a_bin = weights.iter().any(|&weight| weight > 0.0 && weight < 1.0 - 1e-9);
+        Self { variable, weights, selection, piece_weights: OnceCell::new(), cuts_a_bin }
+    }
+
+    #[inline]
+    pub(super) fn cuts_a_bin(&self) -> bool {
+        self.cuts_a_bin
+    }
+
+    #[inline]
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self.selection, Selection::Null)
+    }
+
+    /// The share that it selects of each group on an axis of its variable.
+    #[inline]
+    pub(super) fn weights_on(&self, network: &Network, axis: usize) -> &[f64] {
+        match network.groupings().pieces(self.variable).zip(network.variables()[self.variable].unit()) {
+            Some((fine, unit)) if axis != self.variable => {
+                self.piece_weights.get_or_init(|| self.selection.piece_weights(unit, fine))
+            }
+            _ => &self.weights,
+        }
     }
 }
 
@@ -55,6 +82,11 @@ impl Condition {
             }
         }
         Ok(condition)
+    }
+
+    /// Those that it says are among some values, as opposed to NULL.
+    pub fn known_variables(&self) -> impl Iterator<Item = usize> + Clone {
+        self.terms.iter().filter(|term| !term.is_null()).map(|term| term.variable)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = usize> + Clone {
@@ -96,6 +128,12 @@ impl TermParser<'_> {
         if comparisons.is_empty() {
             return Err(self.malformed("The object has no operator."));
         }
+        if let Some(operand) = comparisons.get("is") {
+            let is_sound = operand.is_null() && comparisons.len() == 1;
+            return is_sound
+                .then_some(Some(Selection::Null))
+                .ok_or_else(|| self.malformed(r#"Write "is" alone, as {"is": null}."#));
+        }
         let mut all = Some(Selection::known(self.variable));
         for (operator, operand) in comparisons {
             let selection = match operator.as_str() {
@@ -104,7 +142,7 @@ impl TermParser<'_> {
                 "<" | "<=" | ">" | ">=" => self.range(operator, &self.value(operand)?)?,
                 _ => {
                     return Err(self.malformed(&format!(
-                        "The operators are =, <>, <, <=, > and >=, but not {}.",
+                        "The operators are =, <>, <, <=, >, >= and is, but not {}.",
                         quoted(operator)
                     )));
                 }

@@ -4,12 +4,15 @@ use super::engine::Engine;
 use super::evidence::Evidence;
 use super::trace::Trace;
 use crate::data::bins::Unit;
+use crate::data::codes::Codes;
+use crate::data::rows::Rows;
 use crate::data::value::Value;
 use crate::data::variable::Domain;
 use crate::error::Result;
 use crate::network::Network;
 use fixedbitset::FixedBitSet;
-use rand::{Rng, RngExt};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
 use std::rc::Rc;
 
 /// A variable with more states is drawn by bisection.
@@ -47,7 +50,7 @@ pub fn realise(
         }
         Domain::Points { points, .. } => Some(points[state]),
         Domain::Bins(bins) => {
-            let segments = evidence.segments(position, bins, state);
+            let segments = evidence.segments(position, bins, state, None);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
             segments
                 .get(pick(segments.iter().map(|segment| segment.weight / whole), rng))
@@ -59,6 +62,21 @@ pub fn realise(
         || point.map_or(Value::Null, |point| variable.quantity(point)),
         |end| Value::Text(end.label.clone()),
     )
+}
+
+/// So many rows of all variables, the same ones every time.
+pub(super) fn sample_rows(engine: &mut Engine, len: usize) -> Result<Rows> {
+    let network = engine.network.clone();
+    let mut sampler =
+        Sampler::new(engine, network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
+    sampler.prepare();
+    let (mut columns, rng) =
+        (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    for _ in 0..len {
+        crate::interrupt::check();
+        columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
+    }
+    Ok(Rows { len, columns: columns.into_iter().map(Some).collect(), masses: None })
 }
 
 /// Draws the ancestors of the evidence backward through their elimination, and then the rest

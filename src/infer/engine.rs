@@ -1,7 +1,8 @@
 //! Runs a network's plans, and remembers their answers.
 //!
-//! Every question gets its numbers from [`Engine::posterior`], [`Engine::ln_probability`] or a trace.
+//! The network's numbers all come from [`Engine::posterior`], [`Engine::ln_probability`] or a trace.
 
+use super::adjust::cache::Cache;
 use super::compile::compile;
 use super::evidence::{Evidence, HARD, SOFT};
 use super::plan::check_memory;
@@ -39,6 +40,7 @@ pub struct Engine {
     pub(super) network: Rc<Network>,
     pub limits: Limits,
     plans: PlanCache,
+    pub(super) adjusted: Cache,
     /// By the number of the plan.
     posteriors: Vec<Posteriors>,
     tables: HashMap<Vec<u64>, Rc<[f64]>>,
@@ -52,7 +54,18 @@ pub struct Engine {
 impl Engine {
     pub fn new(network: Rc<Network>, limits: Limits) -> Self {
         let (plans, (posteriors, tables, traces, arena, answer)) = (PlanCache::new(&network), Default::default());
-        Self { network, limits, plans, posteriors, tables, traces, answer_bytes: 0, arena, answer }
+        Self {
+            network,
+            limits,
+            plans,
+            adjusted: Cache::default(),
+            posteriors,
+            tables,
+            traces,
+            answer_bytes: 0,
+            arena,
+            answer,
+        }
     }
 
     /// What the plans, the remembered answers and the working space take.
@@ -61,18 +74,28 @@ impl Engine {
     }
 
     fn cached_bytes(&self) -> usize {
-        self.plans.bytes() + self.answer_bytes
+        self.plans.bytes() + self.answer_bytes + self.adjusted.bytes
     }
 
     pub fn forget(&mut self) {
         *self = Self::new(self.network.clone(), self.limits);
     }
 
+    /// Forgets the raked tables if they take more than their half of the cache.
+    pub(super) fn make_room(&mut self) {
+        if self.adjusted.bytes > self.limits.cache_bytes / 2 {
+            self.adjusted = Cache::default();
+        }
+    }
+
     /// The number of a question's plan.
     #[inline]
     fn find_plan(&mut self, goal: Goal, targets: &[usize], evidence: &Evidence) -> Result<usize> {
-        if self.cached_bytes() > self.limits.cache_bytes {
+        // Raked tables cost far more to make again than plans do.
+        if self.plans.bytes() + self.answer_bytes > self.limits.cache_bytes / 2 {
+            let adjusted = std::mem::take(&mut self.adjusted);
             self.forget();
+            self.adjusted = adjusted;
         }
         self.plans.find(&self.network, goal, targets, &evidence.roles, self.limits.query_bytes)
     }
@@ -124,7 +147,7 @@ impl Engine {
     }
 
     /// As [`Self::trace`] without maximising, for evidence that is likely to come again. Once the
-    /// cache is half full no more are kept, so that they never displace the plans.
+    /// cache is a third full no more are kept, so that they never displace the plans.
     pub(super) fn remembered_trace(&mut self, evidence: &Evidence) -> Result<Option<Rc<Trace>>> {
         let key = key(&self.network, &[], evidence);
         if let Some(known) = self.traces.get(&key) {
@@ -134,7 +157,7 @@ impl Engine {
         let Some(trace) = self.trace(&[], evidence.clone())?.map(Rc::new) else { return Ok(None) };
         let weights: usize = evidence.terms.iter().map(|term| term.weights.len()).sum();
         let bytes = 8 * (trace.arena.len() + key.len() + weights) + 3 * evidence.roles.len() + 256;
-        if self.cached_bytes() + bytes <= self.limits.cache_bytes / 2 {
+        if self.plans.bytes() + self.answer_bytes + bytes <= self.limits.cache_bytes / 3 {
             self.answer_bytes += bytes;
             self.traces.insert(key, trace.clone());
         }

@@ -1,20 +1,23 @@
-//! A probability with its sampling interval, its bounds and its basis.
+//! A probability with its interval, its bounds and its basis.
 
-use super::basis::{Basis, coarsened, extrapolated};
+use super::adjust::unknown::never_known;
+use super::adjust::{Footing, holders};
+use super::basis::{self, Basis, coarsened, extrapolated};
 use super::bounds::bounds;
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::plan::check_memory;
-use super::query;
-use super::trace::Trace;
+use super::interval::{network_rows, wilson, with_own_share};
+use super::query::{self, Probability};
+use super::stacked;
 use crate::error::{Error, Result};
-use crate::network::provenance::Provenance;
-use itertools::{Itertools, izip};
-use statrs::distribution::{ContinuousCDF, Normal};
+use crate::network::Network;
+use crate::network::margins::Margins;
+use crate::text::list;
+use itertools::Itertools;
 
 pub struct Estimate {
-    pub probability: f64,
+    pub probability: Option<f64>,
     pub interval: Option<(f64, f64)>,
     pub bounds: Option<(f64, f64)>,
     pub basis: String,
@@ -24,95 +27,146 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     if !(level > 0.0 && level < 1.0) {
         return Err(Error::invalid("level must be above 0 and below 1").hint("The usual level is 0.95."));
     }
-    let Some(probability) = query::probability(engine, event, evidence)? else { return Ok(None) };
     let network = engine.network.clone();
+    let Some(found) = query::probability(engine, event, evidence)? else { return why_not(engine, event, evidence) };
+    let probability = found.value;
+    let estimate =
+        |interval, bounds, basis| Ok(Some(Estimate { probability: Some(probability), interval, bounds, basis }));
     let Some(provenance) = &network.model().provenance else {
-        let basis = "imported model, which has no counts or relations".into();
-        return Ok(Some(Estimate { probability, interval: None, bounds: None, basis }));
+        return estimate(None, None, "imported model, which has no counts or relations".into());
     };
-    let given = evidence.with_known(&network, event.variables());
+    let names = |variables: &[usize]| list(variables.iter().map(|&variable| &network.variables()[variable].name));
+    let given = evidence.with_known(&network, event.known_variables());
     let both = given.with_event(&network, event);
-    let mut rows = effective_rows(engine, provenance, probability, &given, &both)?;
+    let (asked, variables) = (event.known_variables().collect_vec(), both.variables().collect_vec());
+    // A model of format 1 answers as it did.
+    if let Some(beyond) =
+        variables.iter().find(|&&variable| network.model().skips.is_some() && evidence.is_beyond(variable))
+    {
+        let basis = format!("no rows have a value of {} as far out, so its outermost bin stands in", names(&[*beyond]));
+        return estimate(Some((0.0, 1.0)), Some((0.0, 1.0)), basis);
+    }
+    let clash = stacked::clashes(&network, &asked, evidence).next();
+    if let Some((variable, rival)) = clash {
+        let never = format!("{} and {} are never both known", names(&[variable]), names(&[rival]));
+        if network.model().margins.is_none() {
+            return estimate(Some((0.0, 1.0)), Some((0.0, 1.0)), format!("no rows: {never}"));
+        }
+        let links = stacked::ties(engine, &asked, evidence)?.unwrap_or_default();
+        let interval = wilson(probability, stacked_rows(engine, variable, rival, &given)?, level);
+        let through = if links.is_empty() { "nothing".into() } else { names(&links) };
+        return estimate(Some(interval), Some((0.0, 1.0)), format!("linked through {through}; {never}"));
+    }
+
     let basis = Basis::new(&network, provenance, event, &both);
-    let (low, high) = match &basis {
-        Basis::Linked(sides) => bounds(engine, sides, &given, &both)?,
-        Basis::Observed(observers) => {
+    let (interval, (low, high)) = match (&basis, &network.model().margins) {
+        (Basis::Linked(sides), _) => {
+            let mut rows = network_rows(engine, provenance, &given, &both)?;
+            // Where the margins moved the answer, it also rests on the rows that meet the evidence.
+            let moved = probability - (engine.ln_probability(&both)? - engine.ln_probability(&given)?).exp();
+            if moved.is_finite() && moved * moved * rows > probability * (1.0 - probability) {
+                let fewest = sides.iter().map(|side| side.effective_rows()).fold(f64::MAX, f64::min);
+                rows = rows.min(fewest * found.share.unwrap_or(1.0).max(1.0 / network.sizes().len() as f64));
+            }
+            (wilson(probability, rows, level), bounds(engine, sides, &given, &both)?)
+        }
+        (Basis::Observed(_), Some(margins)) if found.footing != Footing::Network => {
+            let relations = holders(&network, &variables);
+            let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
+            let interval = match found.share {
+                Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &found, &both) => {
+                    wilson(probability, all * share, level)
+                }
+                share => {
+                    let rows = match share {
+                        Some(share) if variables.len() <= 4 => all * share,
+                        _ if variables.len() <= 4 => all * engine.ln_probability(&given)?.exp(),
+                        _ => network_rows(engine, provenance, &given, &both)?.min(all),
+                    };
+                    with_own_share(
+                        probability,
+                        1.0 / (1.0 / rows + misfit(&network, margins, &relations, &variables, &found)),
+                        level,
+                    )
+                }
+            };
+            (interval, (probability, probability))
+        }
+        (Basis::Observed(observers), _) => {
             // What is observed is no surer than the rows that observed it.
-            rows = rows.min(observers.iter().map(|relation| relation.effective_rows()).sum());
-            (probability, probability)
+            let all = observers.iter().map(|relation| relation.effective_rows()).sum();
+            let rows = match network.model().margins {
+                Some(_) => all * engine.ln_probability(&given)?.exp(),
+                None => network_rows(engine, provenance, &given, &both)?.min(all),
+            };
+            (wilson(probability, rows, level), (probability, probability))
         }
     };
     let (unknown, extrapolated) = extrapolated(engine, &basis, &given)?.unzip();
     let unknown = unknown.unwrap_or(0.0);
     let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
-    let remarks = [Some(basis.describe(&network, provenance)), extrapolated, coarsened(&network, event, &given)];
-    let basis = remarks.into_iter().flatten().join("; ");
-    Ok(Some(Estimate { probability, interval: Some(wilson(probability, rows, level)), bounds: Some(bounds), basis }))
+    let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
+    let remarks = [Some(described), extrapolated, coarsened(&network, event, &given, &found.axes)];
+    estimate(Some(interval), Some(bounds), remarks.into_iter().flatten().join("; "))
 }
 
-/// The size of a simple sample that would give the probability with the same variance.
-fn effective_rows(
-    engine: &mut Engine,
-    provenance: &Provenance,
-    probability: f64,
-    given: &Evidence,
-    both: &Evidence,
-) -> Result<f64> {
-    let variance =
-        if probability > 0.0 && probability < 1.0 - 1e-12 { variance_of_logarithm(engine, given, both)? } else { 0.0 };
-    if variance > 0.0 {
-        return Ok((1.0 - probability) / (probability * variance));
-    }
-    // Nothing varies around 0 or 1, so take the rows that are expected to match the evidence.
-    let rows = |variable| provenance.holders(variable).map(|relation| relation.effective_rows()).fold(0.0, f64::max);
-    Ok(both.variables().map(rows).fold(f64::MAX, f64::min) * engine.ln_probability(given)?.exp())
+/// Whether a range cuts a bin that the table does not have the pieces of.
+fn is_interpolated(network: &Network, found: &Probability, both: &Evidence) -> bool {
+    both.variables()
+        .any(|variable| both.cuts_a_bin(variable) && !found.axes.contains(&network.groupings().finest(variable)))
 }
 
-/// The delta method, with each row of each table as an independent multinomial sample. The
-/// derivative of ln P(both | given) by a cell is the difference of its two expected counts,
-/// divided by its probability.
-fn variance_of_logarithm(engine: &mut Engine, given: &Evidence, both: &Evidence) -> Result<f64> {
-    let (Some(before), Some(after)) = (engine.trace(&[], given.clone())?, engine.trace(&[], both.clone())?) else {
-        return Ok(0.0);
+/// The variance beyond sampling that was measured for such a table, as a multiple of p(1 − p).
+fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize], found: &Probability) -> f64 {
+    let is_as_measured =
+        found.footing == Footing::Pairs && !found.axes.iter().any(|&axis| network.groupings().is_fine(axis));
+    let of_relation = |&relation: &usize| {
+        let fit = &margins.relations[relation];
+        let usual = fit.misfit[usize::from(variables.len() > 3)];
+        let inside = fit.misfits.iter().filter(|(set, _)| set.iter().all(|variable| variables.contains(variable)));
+        let own = fit.misfits.get(variables).filter(|_| is_as_measured).copied();
+        own.unwrap_or_else(|| inside.map(|(_, misfit)| *misfit).fold(usual, f64::max))
     };
-    let largest = after.tables().map(|variable| engine.network.combinations(engine.network.family(variable)));
-    let cells = 2 * (before.arena.len() + after.arena.len());
-    check_memory(&engine.network, 8.0 * (cells as f64 + largest.fold(0.0, f64::max)), engine.limits.query_bytes)?;
-    let (mut variance, beliefs) = (0.0, [&before, &after].map(Trace::beliefs));
-    for variable in after.tables() {
-        let (size, cells) = (engine.network.sizes()[variable], engine.network.cells(variable));
-        let mut changes = vec![0.0; cells.len()];
-        after.expected_counts(&beliefs[1], variable, |cell, share| changes[cell] += share);
-        let mut shares = vec![0.0; size];
-        changes.chunks(size).for_each(|row| shares.iter_mut().zip(row).for_each(|(sum, share)| *sum += share));
-        before.expected_counts(&beliefs[0], variable, |cell, share| changes[cell] -= share);
-        let (mut row_counts, mut state_counts) = (vec![0.0; cells.len() / size], vec![0.0; size]);
-        for &(cell, count) in engine.network.model().tables[variable].counts().unwrap_or_default() {
-            row_counts[cell as usize / size] += count;
-            state_counts[cell as usize % size] += count;
-        }
-        for (changes, cells, rows) in izip!(changes.chunks(size), cells.chunks(size), row_counts) {
-            let changes = changes.iter().zip(cells).filter(|(_, cell)| **cell > 0.0);
-            let (squares, sum) = changes
-                .fold((0.0, 0.0), |(squares, sum), (change, cell)| (squares + change * change / cell, sum + change));
-            variance += (squares - sum * sum).max(0.0) / (rows + 1.0);
-        }
-        // Where the event cuts through a bin, the share of the bin is an estimate too.
-        for (state, count) in state_counts.into_iter().enumerate().take_while(|_| both.term(variable).is_some()) {
-            let (whole, part) = (given.weight(variable, state), both.weight(variable, state));
-            if part > 0.0 && part < whole {
-                variance += shares[state].powi(2) * (whole / part - 1.0) / (count * whole + 1.0);
-            }
-        }
-    }
-    Ok(variance)
+    relations.iter().map(of_relation).fold(0.0, f64::max)
 }
 
-/// Wilson's score interval for a share of so many rows.
-pub(super) fn wilson(share: f64, rows: f64, level: f64) -> (f64, f64) {
-    let z = -Normal::standard().inverse_cdf((1.0 - level) / 2.0);
-    let rows = rows.clamp(1e-12, 1e100);
-    let centre = (share * rows + z * z / 2.0) / (rows + z * z);
-    let reach = z * (share * (1.0 - share) * rows + z * z / 4.0).sqrt() / (rows + z * z);
-    ((centre - reach).max(0.0).min(share), (centre + reach).min(1.0).max(share))
+/// The rows of the smaller half of a stack, or of the other half that meet the evidence.
+fn stacked_rows(engine: &mut Engine, variable: usize, rival: usize, given: &Evidence) -> Result<f64> {
+    let network = engine.network.clone();
+    let known = |variable: usize| -> f64 {
+        let holders = network.model().provenance.iter().flat_map(|provenance| provenance.holders(variable));
+        holders
+            .filter_map(|relation| relation.marginal(variable))
+            .flat_map(|counts| &counts[..network.variables()[variable].states.len()])
+            .sum()
+    };
+    let all = network
+        .model()
+        .provenance
+        .iter()
+        .flat_map(|provenance| provenance.holders(rival))
+        .map(|relation| relation.effective_rows());
+    Ok(known(variable).min(all.sum::<f64>() * engine.ln_probability(&given.only(|other| other != variable))?.exp()))
+}
+
+/// The estimate of a question without an answer, if the rows say why it has none.
+fn why_not(engine: &mut Engine, event: &Condition, evidence: &Evidence) -> Result<Option<Estimate>> {
+    let (network, asked) = (engine.network.clone(), event.known_variables().collect_vec());
+    let name = |variable: usize| &network.variables()[variable].name;
+    let because = |basis: String| Ok(Some(Estimate { probability: None, interval: None, bounds: None, basis }));
+    for &variable in &asked {
+        if let Some(filter) = never_known(engine, variable, evidence)? {
+            return because(format!("no rows: {} is never known for such values of {}", name(variable), name(filter)));
+        }
+    }
+    let clash = stacked::clashes(&network, &asked, evidence).next().filter(|_| network.model().margins.is_some());
+    match clash {
+        Some((variable, rival)) if let Err(separator) = stacked::ties(engine, &asked, evidence)? => because(format!(
+            "no rows: {} and {} are never both known, and {} separates them",
+            name(variable),
+            name(rival),
+            name(separator)
+        )),
+        _ => Ok(None),
+    }
 }

@@ -79,20 +79,33 @@ pub fn all(engine: &mut Engine, Observed { scan, variables: read, relation }: Ob
         columns.map(|(column, &variable)| Some(encode(&network, variable, relation, column, &mut unseen))).collect();
     let table = Rows { len, columns, masses: None };
 
+    // The network has no NULL for a link that is missing at random, so that takes its share of these rows.
+    let provenance = network.model().provenance.as_ref();
+    let null_share = |(column, &variable): (usize, &usize)| {
+        let (described, size) = (&network.variables()[variable], network.sizes()[variable]);
+        let nulls = || table.column(column).histogram(size + 2, None)[size - 1] / len as f64;
+        provenance.is_some_and(|provenance| provenance.is_filled(variable, described)).then(nulls)
+    };
+    let null_shares: Vec<Option<f64>> = read.iter().enumerate().map(null_share).collect();
+
     let mut evidence = Evidence::none(&network);
     let (mut rows, mut likelihood, mut own_likelihood) = (0, 0.0, 0.0);
     'rows: for (row, count) in table.distinct() {
         interrupt::check();
         evidence.clear();
+        let mut of_nulls = 0.0;
         for (column, &variable) in read.iter().enumerate() {
+            let is_null = table.column(column).get(row) == network.variables()[variable].states.len();
+            of_nulls += null_shares[column].map_or(0.0, |share| if is_null { share } else { 1.0 - share }.ln());
             match table.column(column).get(row) {
+                _ if is_null && null_shares[column].is_some() => {}
                 state if state < network.sizes()[variable] => evidence.observe(variable, state as u16),
                 code if code == unseen_code(&network.variables()[variable]) => continue 'rows,
                 _ => {}
             }
         }
         rows += count;
-        likelihood += count as f64 * engine.ln_probability(&evidence)? / std::f64::consts::LN_2;
+        likelihood += count as f64 * (engine.ln_probability(&evidence)? + of_nulls) / std::f64::consts::LN_2;
         own_likelihood += count as f64 * (count as f64).log2();
     }
     let kl = (own_likelihood - likelihood) / rows as f64 - (rows as f64).log2();

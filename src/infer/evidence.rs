@@ -2,7 +2,8 @@
 
 use super::condition::{Condition, Term};
 use super::selection::{Segment, Selection};
-use crate::data::bins::Bins;
+use crate::data::bins::{Bins, Piece};
+use crate::data::groupings::{BEYOND, NO_VALUE};
 use crate::data::value::Value;
 use crate::data::variable::{Domain, Place};
 use crate::network::Network;
@@ -15,11 +16,19 @@ pub(super) const HARD: u8 = 1;
 /// Its states have weights.
 pub(super) const SOFT: u8 = 2;
 
+/// A value stands for its piece, and not for its whole bin, if that has so many rows.
+const PIECE_ROWS: f64 = 40.0;
+
+/// Groups of an axis, each with the share of it that is left.
+pub(super) type Groups = smallvec::SmallVec<[(usize, f64); 2]>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub(super) roles: Vec<u8>,
     /// The state of each hard variable.
     pub(super) states: Vec<u16>,
+    /// The piece of each hard variable that was given as a value, or a code in place of one.
+    pieces: Vec<u16>,
     /// At most one for each variable. Every soft one has a term.
     pub(super) terms: Vec<Term>,
 }
@@ -27,7 +36,7 @@ pub struct Evidence {
 impl Evidence {
     pub fn none(network: &Network) -> Self {
         let count = network.variables().len();
-        Self { roles: vec![FREE; count], states: vec![0; count], terms: Vec::new() }
+        Self { roles: vec![FREE; count], states: vec![0; count], pieces: vec![NO_VALUE; count], terms: Vec::new() }
     }
 
     #[inline]
@@ -47,22 +56,97 @@ impl Evidence {
     /// Fixes a variable that is not asked about.
     #[inline]
     pub fn observe(&mut self, variable: usize, state: u16) {
-        self.roles[variable] = HARD;
-        self.states[variable] = state;
+        self.observe_value(variable, state, NO_VALUE);
     }
 
-    /// Adds a condition. A single value only selects its bin, unless its variable `is_exact`.
+    /// As [`Self::observe`], with the `piece` that [`Network::locate`] gave.
+    #[inline]
+    pub fn observe_value(&mut self, variable: usize, state: u16, piece: u16) {
+        (self.roles[variable], self.states[variable], self.pieces[variable]) = (HARD, state, piece);
+    }
+
+    /// The state of a variable that is fixed to a known one.
+    #[inline]
+    pub(super) fn state(&self, network: &Network, variable: usize) -> Option<usize> {
+        Some(usize::from(self.states[variable]))
+            .filter(|&state| self.roles[variable] == HARD && state < network.variables()[variable].states.len())
+    }
+
+    pub(super) fn is_null(&self, network: &Network, variable: usize) -> bool {
+        self.roles[variable] == HARD && self.state(network, variable).is_none()
+    }
+
+    #[inline]
+    pub(super) fn is_a_value(&self, variable: usize) -> bool {
+        self.roles[variable] == HARD && self.pieces[variable] != NO_VALUE
+    }
+
+    pub(super) fn is_beyond(&self, variable: usize) -> bool {
+        self.is_a_value(variable) && self.pieces[variable] == BEYOND
+    }
+
+    #[inline]
+    fn any_piece(&self, variable: usize) -> Option<usize> {
+        (self.roles[variable] == HARD && self.pieces[variable] < NO_VALUE).then(|| self.pieces[variable].into())
+    }
+
+    /// The piece that a given value stands for.
+    #[inline]
+    pub(super) fn piece(&self, network: &Network, variable: usize) -> Option<usize> {
+        self.any_piece(variable).filter(|&piece| network.piece_rows(variable, piece) >= PIECE_ROWS)
+    }
+
+    /// The piece of a given value that has one to itself, however few its rows.
+    #[inline]
+    pub(super) fn exact_piece(&self, network: &Network, variable: usize) -> Option<usize> {
+        let is_exact = |&piece: &usize| {
+            network.groupings().pieces(variable).is_some_and(|fine| fine.pieces[piece].low == fine.pieces[piece].high)
+        };
+        self.any_piece(variable).filter(is_exact)
+    }
+
+    #[inline]
+    pub(super) fn cuts_a_bin(&self, variable: usize) -> bool {
+        self.term(variable).is_some_and(Term::cuts_a_bin)
+    }
+
+    /// The groups of an axis that the evidence leaves.
+    #[inline]
+    pub(super) fn groups(&self, network: &Network, axis: usize) -> Groups {
+        let (groupings, variable) = (network.groupings(), network.groupings().variable(axis));
+        match (self.piece(network, variable).filter(|_| axis != variable), self.term(variable)) {
+            (Some(piece), _) => smallvec::smallvec![(piece, 1.0)],
+            (None, None) if axis == variable && self.has(variable) => {
+                smallvec::smallvec![(self.states[variable].into(), 1.0)]
+            }
+            (None, Some(term)) => {
+                term.weights_on(network, axis).iter().copied().enumerate().filter(|(_, weight)| *weight > 0.0).collect()
+            }
+            (None, None) => {
+                let is_left = |&group: &usize| self.weight(variable, groupings.state(axis, group).0) > 0.0;
+                (0..groupings.sizes[axis]).filter(is_left).map(|group| (group, 1.0)).collect()
+            }
+        }
+    }
+
+    /// Adds a condition. A single value stands for its piece or its bin, unless its variable `is_exact`.
     pub fn assume(&mut self, network: &Network, condition: &Condition, is_exact: impl Fn(usize) -> bool) {
         for Term { variable, selection, .. } in &condition.terms {
-            let selection = match (selection, &network.variables()[*variable].domain) {
+            match (selection, &network.variables()[*variable].domain) {
                 (Selection::Ranges { intervals, .. }, Domain::Bins(bins))
                     if !is_exact(*variable) && intervals.len() == 1 && intervals[0].is_point() =>
                 {
-                    Selection::ranges([bins.interval(bins.bin_of(intervals[0].low))])
+                    let is_alone = !self.has(*variable);
+                    self.restrict(
+                        network,
+                        *variable,
+                        Selection::ranges([bins.interval(bins.bin_of(intervals[0].low))]),
+                    );
+                    let fine = network.groupings().pieces(*variable).filter(|_| is_alone);
+                    self.pieces[*variable] = fine.map_or(NO_VALUE, |fine| fine.locate(intervals[0].low));
                 }
-                _ => selection.clone().observed(),
-            };
-            self.restrict(network, *variable, selection);
+                _ => self.restrict(network, *variable, selection.clone().observed()),
+            }
         }
     }
 
@@ -136,10 +220,19 @@ impl Evidence {
     }
 
     /// The segments of a bin that the evidence leaves.
-    pub(super) fn segments(&self, variable: usize, bins: &Bins, bin: usize) -> smallvec::SmallVec<[Segment; 1]> {
-        match self.term(variable) {
-            Some(term) => term.selection.segments(bins, bin).into(),
-            None => [Segment { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
+    pub(super) fn segments(
+        &self,
+        variable: usize,
+        bins: &Bins,
+        bin: usize,
+        piece: Option<&Piece>,
+    ) -> smallvec::SmallVec<[Segment; 1]> {
+        match (self.term(variable), piece) {
+            (Some(term), Some(piece)) => {
+                term.selection.intersect(&Selection::ranges([piece.interval()])).segments(bins, bin).into()
+            }
+            (Some(term), None) => term.selection.segments(bins, bin).into(),
+            (None, _) => [Segment { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
         }
     }
 
@@ -149,6 +242,7 @@ impl Evidence {
         match (self.term(variable), described.place_from(value, relation)) {
             (Some(term), Place::State(state)) => term.selection.contains(state.into(), described.point(value)),
             (None, Place::State(state)) => !self.has(variable) || state == self.states[variable],
+            (Some(term), Place::Missing) => term.is_null(),
             (_, Place::Missing | Place::Unseen) => !self.has(variable),
         }
     }

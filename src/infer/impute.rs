@@ -5,20 +5,17 @@
 //! asked for only decides which part of that row is returned, so a variable has one distribution
 //! in any company.
 
-use super::draw::{Sampler, pick};
+use super::adjust::{self, unknown::never_known};
+use super::draw::{Sampler, pick, sample_rows};
 use super::engine::Engine;
 use super::evidence::Evidence;
 use super::query::distribution;
-use crate::data::codes::Codes;
-use crate::data::rows::Rows;
 use crate::error::Result;
-use crate::interrupt;
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use crate::network::skips::{Filter, Skips};
 use itertools::Itertools;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 use std::cell::OnceCell;
 
 /// A model that has no record of its skip patterns shows them in a sample of so many rows.
@@ -45,13 +42,12 @@ impl Imputer {
             return draw_in_turn(engine, variables, evidence, rng);
         }
         let skips = self.skips(engine, &network)?;
-        let Some(mut row) = Sampler::new(engine, network.order(), evidence)?.map(|mut all| all.draw(rng).to_vec())
-        else {
-            return Ok(None);
-        };
+        let Some(mut row) = draw_row(engine, skips, variables, evidence, rng)? else { return Ok(None) };
         for variable in needed(&network, skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
             let hidden = network.variables()[variable].states.len() as u16;
-            if skips.of[variable].filters.iter().any(|filter| applies(filter, &row)) {
+            if skips.of[variable].filters.iter().any(|filter| applies(filter, &row))
+                || never_known(engine, variable, evidence)?.is_some()
+            {
                 row[variable] = hidden;
             } else if row[variable] == hidden {
                 // A rival's value was never seen beside one of this variable, so the model has only
@@ -70,9 +66,52 @@ impl Imputer {
             return Ok(known);
         }
         let families = (0..network.variables().len()).map(|child| network.scope(network.family(child))).collect_vec();
-        let found = Skips::find(network.variables(), &families, &[&sampled_rows(engine)?]);
+        let found = Skips::find(network.variables(), &families, &[&sample_rows(engine, SAMPLED_ROWS)?]);
         Ok(self.sampled_skips.get_or_init(|| found))
     }
+}
+
+/// A row that agrees with the evidence, with its NULLs. The `wanted` variables and their filters
+/// are drawn one after another, from answers that meet the margins. The others matter only for
+/// filling a gap in those, and are then drawn from the network.
+fn draw_row(
+    engine: &mut Engine,
+    skips: &Skips,
+    wanted: &[usize],
+    evidence: &Evidence,
+    rng: &mut impl Rng,
+) -> Result<Option<Vec<u16>>> {
+    let (network, mut drawn) = (engine.network.clone(), evidence.clone());
+    if network.model().margins.is_some() {
+        let mut variables = wanted.to_vec();
+        for next in 0.. {
+            let Some(&variable) = variables.get(next) else { break };
+            let filters = skips.of[variable].filters.iter().flat_map(|filter| filter.scope.variables());
+            variables.extend(filters.filter(|other| !variables.contains(other)).unique().collect_vec());
+        }
+        // Filters come first, and so follow the evidence alone, whatever else is asked for.
+        variables.sort_by_key(|variable| (skips.order.iter().position(|own| own == variable), *variable));
+        for &variable in &variables {
+            let is_given = evidence.has(variable) && !evidence.is_null(&network, variable);
+            let cells = match evidence.has(variable) {
+                true if evidence.state(&network, variable).is_some() || !is_given => continue,
+                true => distribution(engine, &[variable], &drawn)?,
+                false => adjust::answer(engine, &[variable], &drawn)?.map(|answer| answer.cells),
+            };
+            let Some(cells) = cells else { return Ok(None) };
+            drawn = drawn.only(|other| other != variable);
+            drawn.observe(variable, pick(cells.into_iter(), rng) as u16);
+        }
+        let is_settled = |&variable: &usize| {
+            !drawn.is_null(&network, variable)
+                || evidence.has(variable)
+                || skips.of[variable].filters.iter().any(|filter| applies(filter, &drawn.states))
+        };
+        if variables.iter().all(is_settled) {
+            return Ok(Some(drawn.states));
+        }
+    }
+    Ok(Sampler::new(engine, network.order(), &drawn)?.map(|mut all| all.draw(rng).to_vec()))
 }
 
 /// By the chain rule, which needs no whole row and so can remember its answers.
@@ -109,26 +148,13 @@ fn fill(
         network.variables()[other].label(state.into()).inspect(|_| values.observe(other, state));
     }
     for evidence in [values, Evidence::none(&network)] {
-        let mut shares = engine.posterior(&[variable], &evidence)?.map_or(Vec::new(), |all| all[..known].to_vec());
+        let mut shares =
+            adjust::answer(engine, &[variable], &evidence)?.map_or(Vec::new(), |all| all.cells[..known].to_vec());
         if normalize(&mut shares) > 0.0 {
             return Ok(pick(shares.into_iter(), rng) as u16);
         }
     }
     Ok(known as u16)
-}
-
-fn sampled_rows(engine: &mut Engine) -> Result<Rows> {
-    let network = engine.network.clone();
-    let mut sampler =
-        Sampler::new(engine, network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
-    sampler.prepare();
-    let (mut columns, rng) =
-        (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
-    for _ in 0..SAMPLED_ROWS {
-        interrupt::check();
-        columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
-    }
-    Ok(Rows { len: SAMPLED_ROWS, columns: columns.into_iter().map(Some).collect(), masses: None })
 }
 
 fn applies(filter: &Filter, row: &[u16]) -> bool {

@@ -1,10 +1,12 @@
-//! Exact answers from a network.
+//! Answers from a network and its margins.
 //!
 //! A [`condition`] becomes [`evidence`]. Each shape of question is `compile`d to a `plan`, which the
-//! `plan_cache` keeps. The [`engine`] `run`s plans and remembers their answers. The questions are
+//! `plan_cache` keeps. The [`engine`] `run`s plans and remembers their answers, which [`adjust`] makes meet the
+//! margins. The questions are
 //! functions of an engine: [`query`], [`estimate`] with its `basis` and `bounds`, [`draw`],
 //! [`impute`] and [`evaluate`].
 
+pub mod adjust;
 mod basis;
 mod bounds;
 mod compile;
@@ -15,12 +17,14 @@ pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
 pub mod impute;
+mod interval;
 mod plan;
 mod plan_cache;
 pub mod query;
 mod relevance;
 mod run;
 mod selection;
+mod stacked;
 #[cfg(test)]
 mod tests;
 mod trace;

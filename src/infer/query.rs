@@ -1,94 +1,229 @@
 //! Probabilities, distributions, modes and means. All are over the known values of what is asked.
 
+use super::adjust::unknown::never_known;
+use super::adjust::{self, Answer, Footing, Shares};
 use super::condition::{Condition, Term};
 use super::engine::Engine;
-use super::evidence::{Evidence, HARD};
+use super::evidence::Evidence;
+use super::stacked;
 use crate::data::bins::Unit;
+use crate::data::groupings::product;
+use crate::data::table::PerVariable;
 use crate::data::variable::Domain;
 use crate::error::{Error, Kind, Result};
 use crate::network::Network;
 use crate::network::conditional::normalize;
-use crate::network::skips::Filter;
 use crate::text::{grouped, quoted};
-use itertools::Itertools;
-use smallvec::SmallVec;
+use std::borrow::Cow;
 
 /// The most rows of a joint table.
 const MAX_COMBINATIONS: f64 = 1e6;
-/// Up to this many combinations, the most probable one is read from their table.
+/// Up to this many combinations, the most probable one is read from the network's table of them.
 const LISTED_COMBINATIONS: f64 = 256.0;
-
-pub type Distribution = SmallVec<[f64; 16]>;
 
 /// The first position of the largest weight. Weights within rounding of it count as equal.
 pub(super) fn mode(weights: impl Iterator<Item = f64>) -> usize {
     weights.enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 * (1.0 + 1e-12) { next } else { best }).0
 }
 
-/// P(event | evidence), by the chain rule.
+/// The distribution of the `targets`, which are axes, given the evidence on all other variables.
+/// `None` if there is nothing to say of the variables that must be `known`.
 #[inline]
-pub fn probability(engine: &mut Engine, event: &Condition, evidence: &Evidence) -> Result<Option<f64>> {
-    match &event.terms[..] {
-        _ if event.has_null
-            || event.variables().any(|variable| is_never_known(&engine.network, variable, evidence)) =>
-        {
-            Ok(None)
-        }
-        [] => Ok(engine.posterior(&[], evidence)?.map(|_| 1.0)),
-        [only] => probability_of(engine, only, evidence),
-        terms => {
-            let network = engine.network.clone();
-            let (mut evidence, mut product) = (evidence.with_known(&network, event.variables()), 1.0);
-            for term in terms {
-                let Some(probability) = probability_of(engine, term, &evidence)? else { return Ok(None) };
-                product *= probability;
-                if probability == 0.0 {
-                    break;
-                }
-                evidence.restrict(&network, term.variable, term.selection.clone());
-            }
-            Ok(Some(product))
+fn answer(engine: &mut Engine, targets: &[usize], known: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
+    for &variable in known {
+        if never_known(engine, variable, evidence)?.is_some() {
+            return Ok(None);
         }
     }
+    let network = &*engine.network;
+    if network.model().margins.is_some()
+        && known.len() == targets.len()
+        && stacked::clashes(network, known, evidence).next().is_some()
+    {
+        let cells = stacked::distribution(engine, known, evidence)?;
+        return Ok(cells.map(|cells| Answer {
+            cells,
+            axes: known.into(),
+            footing: Footing::Correction,
+            share: None,
+            given: PerVariable::new(),
+        }));
+    }
+    let answer = adjust::answer(engine, targets, evidence)?;
+    let has_no_value = |answer: &Answer| {
+        let network = &*engine.network;
+        let is_known = |&axis: &usize| known_groups(network, axis, known.contains(&network.groupings().variable(axis)));
+        answer.footing == Footing::Counts
+            && known.iter().any(|&variable| network.variables()[variable].nullable)
+            && dot(&answer.cells, &product(answer.axes.iter().map(is_known))) == 0.0
+    };
+    // A small group in which the value happens never to be known leans on the network.
+    if answer.as_ref().is_some_and(has_no_value) { adjust::of_network(engine, targets, evidence) } else { Ok(answer) }
+}
+
+/// One for each group of an axis, but zero for its NULL if that is `left_out`.
+fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
+    let mut weights = vec![1.0; network.groupings().sizes[axis]];
+    if left_out && network.variables()[network.groupings().variable(axis)].nullable {
+        weights.last_mut().into_iter().for_each(|null| *null = 0.0);
+    }
+    weights
+}
+
+/// The share of each group of a target that is known, and that the evidence on the target itself leaves.
+fn left<'a>(network: &Network, axis: usize, evidence: &'a Evidence) -> Cow<'a, [f64]> {
+    let mut weights = known_groups(network, axis, true);
+    if evidence.has(network.groupings().variable(axis)) {
+        let mut given = vec![0.0; weights.len()];
+        evidence.groups(network, axis).into_iter().for_each(|(group, weight)| given[group] = weight);
+        weights.iter_mut().zip(given).for_each(|(weight, given)| *weight *= given);
+    }
+    Cow::Owned(weights)
 }
 
 #[inline]
-fn probability_of(engine: &mut Engine, term: &Term, evidence: &Evidence) -> Result<Option<f64>> {
-    let variable = &engine.network.variables()[term.variable];
-    let (known, given) = (variable.states.len(), evidence.term(term.variable));
-    let both = given.map(|given| given.selection.intersect(&term.selection).weights(variable));
-    let Some(posterior) = engine.posterior(&[term.variable], evidence)? else { return Ok(None) };
-    let weigh =
-        |weights: &[f64]| posterior.iter().zip(weights).map(|(probability, weight)| probability * weight).sum::<f64>();
-    let whole = given.map_or_else(|| posterior[..known].iter().sum(), |given| weigh(&given.weights));
-    Ok((whole > 0.0).then(|| (weigh(both.as_ref().unwrap_or(&term.weights)) / whole).min(1.0)))
+fn dot(cells: &[f64], weights: &[f64]) -> f64 {
+    cells.iter().zip(weights).map(|(cell, weight)| cell * weight).sum()
+}
+
+/// A probability, and how it was found.
+pub struct Probability {
+    pub value: f64,
+    pub footing: Footing,
+    /// The share of all rows that it is a probability among, where a table says so.
+    pub share: Option<f64>,
+    /// The axes of that table.
+    pub axes: PerVariable,
+}
+
+/// P(event | evidence).
+#[inline]
+pub fn probability(engine: &mut Engine, event: &Condition, evidence: &Evidence) -> Result<Option<Probability>> {
+    let network = &*engine.network;
+    let variables = || event.variables().collect::<PerVariable>();
+    if event.has_null {
+        return Ok(None);
+    } else if event.terms.len() == 1
+        || (network.model().margins.is_some()
+            && variables().iter().all(|own| event.variables().filter(|other| other == own).count() == 1)
+            && (adjust::fits(network, &variables())
+                || stacked::clashes(network, &variables(), evidence).next().is_some()))
+        || event.terms.is_empty()
+    {
+        return of_table(engine, &event.terms, evidence, true);
+    }
+    // By the chain rule, which needs no table over all of the event.
+    let network = engine.network.clone();
+    for variable in event.known_variables() {
+        if never_known(engine, variable, evidence)?.is_some() {
+            return Ok(None);
+        }
+    }
+    let (mut evidence, mut value) = (evidence.with_known(&network, event.known_variables()), 1.0);
+    for term in &event.terms {
+        let Some(next) = of_table(engine, std::slice::from_ref(term), &evidence, false)? else { return Ok(None) };
+        value *= next.value;
+        if value == 0.0 {
+            break;
+        }
+        evidence.restrict(&network, term.variable, term.selection.clone());
+    }
+    let footing = if network.model().margins.is_some() { Footing::Correction } else { Footing::Network };
+    Ok(Some(Probability { value, footing, share: None, axes: PerVariable::new() }))
+}
+
+/// From one table over the variables of the `terms`. Unless they are the `whole` event, the caller
+/// has seen to it that there is something to say.
+#[inline]
+fn of_table(engine: &mut Engine, terms: &[Term], evidence: &Evidence, whole: bool) -> Result<Option<Probability>> {
+    let groupings = engine.network.groupings();
+    let axis = |term: &Term| {
+        if term.cuts_a_bin() || evidence.cuts_a_bin(term.variable) {
+            groupings.finest(term.variable)
+        } else {
+            term.variable
+        }
+    };
+    let targets: PerVariable = terms.iter().map(axis).collect();
+    let known: PerVariable = terms.iter().filter(|term| whole && !term.is_null()).map(|term| term.variable).collect();
+    let Some(Answer { cells, mut axes, footing, share, given }) = answer(engine, &targets, &known, evidence)? else {
+        return Ok(None);
+    };
+    let network = &*engine.network;
+    let (hit, among) = match (terms, &axes[..]) {
+        ([term], &[axis]) if !evidence.has(term.variable) => {
+            let hidden = usize::from(network.variables()[term.variable].nullable && !term.is_null());
+            (dot(&cells, term.weights_on(network, axis)), cells[..cells.len() - hidden].iter().sum())
+        }
+        _ => {
+            let among = |(term, &axis): (&Term, &usize)| match evidence.term(term.variable) {
+                Some(given) if term.is_null() => given.weights_on(network, axis).to_vec(),
+                None if term.is_null() => known_groups(network, axis, false),
+                _ => left(network, axis, evidence).into_owned(),
+            };
+            let hit = |(term, &axis): (&Term, &usize)| match evidence.term(term.variable) {
+                Some(given) => Term::new(network, term.variable, given.selection.intersect(&term.selection))
+                    .weights_on(network, axis)
+                    .to_vec(),
+                None => term.weights_on(network, axis).to_vec(),
+            };
+            (
+                dot(&cells, &product(terms.iter().zip(&axes).map(hit))),
+                dot(&cells, &product(terms.iter().zip(&axes).map(among))),
+            )
+        }
+    };
+    axes.extend(given);
+    Ok((among > 0.0).then(|| Probability {
+        value: (hit / among).min(1.0),
+        footing,
+        share: share.map(|share| share * among),
+        axes,
+    }))
+}
+
+/// The distribution of known values of distinct `variables`, on their finest axes if they are
+/// `in_detail`, and else on as fine ones as the evidence on them needs.
+fn within_evidence(
+    engine: &mut Engine,
+    variables: &[usize],
+    evidence: &Evidence,
+    in_detail: bool,
+) -> Result<Option<Answer>> {
+    let groupings = engine.network.groupings();
+    let axis = |&variable: &usize| {
+        if in_detail || evidence.cuts_a_bin(variable) { groupings.finest(variable) } else { variable }
+    };
+    let targets: PerVariable = variables.iter().map(axis).collect();
+    let Some(mut answer) = answer(engine, &targets, variables, evidence)? else { return Ok(None) };
+    let network = &*engine.network;
+    match *variables {
+        [only] if !evidence.has(only) => {
+            answer.cells.iter_mut().rev().take(network.variables()[only].nullable.into()).for_each(|null| *null = 0.0)
+        }
+        _ => {
+            let weights = product(answer.axes.iter().map(|&axis| left(network, axis, evidence).into_owned()));
+            answer.cells.iter_mut().zip(weights).for_each(|(cell, weight)| *cell *= weight);
+        }
+    }
+    Ok((normalize(&mut answer.cells) > 0.0).then_some(answer))
 }
 
 /// The joint distribution of distinct `variables`, the last varying fastest. Cells with a
 /// hidden state are there, and zero.
-pub fn distribution(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Distribution>> {
-    if variables.iter().any(|&variable| is_never_known(&engine.network, variable, evidence)) {
-        return Ok(None);
-    }
-    let Some(mut cells) = engine.posterior(variables, evidence)?.map(Distribution::from_slice) else {
+pub fn distribution(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Shares>> {
+    let Some(Answer { cells, axes, .. }) = within_evidence(engine, variables, evidence, false)? else {
         return Ok(None);
     };
-    let mut stride = cells.len();
-    for &position in variables {
-        let variable = &engine.network.variables()[position];
-        stride /= variable.size();
-        if variable.nullable || evidence.has(position) {
-            for (run, state) in cells.chunks_exact_mut(stride).zip((0..variable.size()).cycle()) {
-                let weight = if state < variable.states.len() { evidence.weight(position, state) } else { 0.0 };
-                run.iter_mut().for_each(|cell| *cell *= weight);
-            }
-        }
+    if axes[..] == *variables {
+        return Ok(Some(cells));
     }
-    Ok((normalize(&mut cells) > 0.0).then_some(cells))
+    let [whole, part] = [&axes[..], variables].map(|axes| engine.network.groupings().scope(axes.iter().copied()));
+    Ok(Some(adjust::sum_to(&engine.network, &cells, &whole, &part).into()))
 }
 
 /// A [`distribution`] that is small enough to be returned as rows.
-pub fn joint(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Distribution>> {
+pub fn joint(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Shares>> {
     let rows: f64 =
         variables.iter().map(|&variable| engine.network.variables()[variable].states.len() as f64).product();
     if rows > MAX_COMBINATIONS {
@@ -105,15 +240,19 @@ pub fn predict(engine: &mut Engine, variable: usize, evidence: &Evidence) -> Res
 
 /// The most probable states of distinct `variables`, with all others summed out.
 pub fn most_probable(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Vec<usize>>> {
-    if engine.network.combinations(variables.iter().copied()) <= LISTED_COMBINATIONS {
+    let network = engine.network.clone();
+    if network.combinations(variables.iter().copied()) <= LISTED_COMBINATIONS
+        || (network.model().margins.is_some() && adjust::fits(&network, variables))
+    {
         return Ok(distribution(engine, variables, evidence)?
-            .map(|cells| engine.network.states_at(variables, mode(cells.into_iter()))));
+            .map(|cells| network.states_at(variables, mode(cells.into_iter()))));
     }
-    if variables.iter().any(|&variable| is_never_known(&engine.network, variable, evidence)) {
-        return Ok(None);
+    for &variable in variables {
+        if never_known(engine, variable, evidence)?.is_some() {
+            return Ok(None);
+        }
     }
-    let evidence = evidence.with_known(&engine.network, variables.iter().copied());
-    Ok(engine.trace(variables, evidence)?.map(|trace| {
+    Ok(engine.trace(variables, evidence.with_known(&network, variables.iter().copied()))?.map(|trace| {
         let mut states = trace.evidence.states.clone();
         trace.choose(&mut states, |weights| mode(weights));
         variables.iter().map(|&variable| states[variable].into()).collect()
@@ -121,41 +260,35 @@ pub fn most_probable(engine: &mut Engine, variables: &[usize], evidence: &Eviden
 }
 
 pub fn mean(engine: &mut Engine, position: usize, evidence: &Evidence) -> Result<Option<f64>> {
-    let variable = &engine.network.variables()[position];
+    let network = engine.network.clone();
+    let variable = &network.variables()[position];
     if matches!(variable.domain, Domain::Labels { .. }) || variable.unit() == Some(Unit::Day) {
         return Err(Error::new(Kind::WrongType, format!("variable {} is not numeric", quoted(&variable.name)))
             .hint("Use lrbn_dist or lrbn_predict."));
     }
-    let Some(cells) = distribution(engine, &[position], evidence)? else { return Ok(None) };
-    let mean = |state: usize| match &engine.network.variables()[position].domain {
-        Domain::Points { points, .. } => points[state],
-        Domain::Bins(bins) => {
-            let segments = evidence.segments(position, bins, state);
+    if stacked::clashes(&network, &[position], evidence).next().is_none()
+        && never_known(engine, position, evidence)?.is_none()
+        && let Some(mean) = adjust::means::counted(engine, position, evidence)?
+    {
+        return Ok(Some(mean));
+    }
+    let Some(Answer { cells, axes, .. }) = within_evidence(engine, &[position], evidence, true)? else {
+        return Ok(None);
+    };
+    let mean = |group: usize| match (&variable.domain, network.groupings().pieces(position)) {
+        (Domain::Points { points, .. }, _) => points[group],
+        (Domain::Bins(_), Some(fine)) if axes[0] != position && !evidence.has(position) => fine.pieces[group].mean,
+        (Domain::Bins(bins), fine) => {
+            let bin = network.groupings().state(axes[0], group).0;
+            let piece = fine.filter(|_| axes[0] != position).map(|fine| &fine.pieces[group]);
+            let segments = evidence.segments(position, bins, bin, piece);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
-            segments.iter().map(|segment| segment.weight / whole * segment.mean(bins, state)).sum()
+            let mean = segments.iter().map(|segment| segment.weight / whole * segment.mean(bins, bin));
+            mean.reduce(|a, b| a + b).or(piece.map(|piece| piece.mean)).unwrap_or(0.0)
         }
-        Domain::Boolean | Domain::Labels { .. } => state as f64,
+        (Domain::Boolean | Domain::Labels { .. }, _) => group as f64,
     };
     Ok(Some(
-        cells.iter().enumerate().filter(|(_, share)| **share > 0.0).map(|(state, share)| share * mean(state)).sum(),
+        cells.iter().enumerate().filter(|(_, share)| **share > 0.0).map(|(group, share)| share * mean(group)).sum(),
     ))
-}
-
-/// Whether the evidence leaves only groups in which `variable` was never known, so that there
-/// is nothing to say about its values.
-#[inline]
-fn is_never_known(network: &Network, variable: usize, evidence: &Evidence) -> bool {
-    let rules_out = |filter: &Filter| {
-        let variables = filter.scope.variables();
-        if !variables.iter().all(|&other| evidence.has(other)) {
-            return false;
-        } else if variables.iter().all(|&other| evidence.roles[other] == HARD) {
-            return filter.find(|other| evidence.states[other].into()) == Some(true);
-        }
-        let left = variables.iter().map(|&other| evidence.states_left(network, other).collect_vec());
-        left.multi_cartesian_product().all(|states| {
-            filter.find(|other| states[variables.iter().take_while(|&&own| own != other).count()]) == Some(true)
-        })
-    };
-    network.model().skips.as_ref().is_some_and(|skips| skips.of[variable].filters.iter().any(rules_out))
 }

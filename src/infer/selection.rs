@@ -1,6 +1,7 @@
-//! A set of one variable's known values.
+//! A set of one variable's known values, or its NULL.
 
-use crate::data::bins::{Bins, Interval};
+use crate::data::bins::{Bins, Interval, Unit};
+use crate::data::groupings::Fine;
 use crate::data::variable::{Domain, Variable};
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
@@ -12,6 +13,8 @@ const OBSERVED: f64 = 1e-12;
 #[derive(Clone, Debug)]
 pub enum Selection {
     States(FixedBitSet),
+    /// No known value, but NULL.
+    Null,
     /// Of a binned variable. The intervals are in order and apart.
     Ranges {
         intervals: Vec<Interval>,
@@ -85,6 +88,7 @@ impl Selection {
     /// All other known values.
     pub fn complement(self) -> Self {
         match self {
+            Self::Null => unreachable!("only values are negated"),
             Self::States(mut set) => {
                 set.toggle_range(..);
                 Self::States(set)
@@ -104,6 +108,11 @@ impl Selection {
                 let intervals = first.iter().flat_map(|&interval| overlaps(second, interval)).collect();
                 Self::Ranges { intervals, is_observed: *is_observed || *also }
             }
+            (Self::Null, Self::Null) => Self::Null,
+            (Self::Null, Self::States(set)) | (Self::States(set), Self::Null) => {
+                Self::States(FixedBitSet::with_capacity(set.len()))
+            }
+            (Self::Null, _) | (_, Self::Null) => Self::ranges([]),
             _ => unreachable!("both select values of one variable"),
         }
     }
@@ -120,9 +129,25 @@ impl Selection {
         overlaps(intervals, whole).map(segment).filter(|segment| segment.weight > 0.0).collect()
     }
 
+    /// For every piece of a binned variable, and its NULL, the share of it that is selected.
+    pub fn piece_weights(&self, unit: Unit, fine: &Fine) -> Vec<f64> {
+        let weight = |group: usize| match (self, fine.pieces.get(group)) {
+            (Self::Ranges { intervals, is_observed }, Some(piece)) => {
+                let share = |interval: Interval| {
+                    let least = if *is_observed && interval.is_point() { OBSERVED } else { 0.0 };
+                    (piece.share_below(unit, interval.high) - piece.share_below(unit, interval.low)).max(least)
+                };
+                overlaps(intervals, piece.interval()).map(share).sum()
+            }
+            (selection, piece) => f64::from(matches!(selection, Self::Null) && piece.is_none()),
+        };
+        (0..fine.states.len()).map(weight).collect()
+    }
+
     /// For every state, the hidden one included, the share of it that is selected.
     pub fn weights(&self, variable: &Variable) -> Vec<f64> {
         let weight = |state: usize| match (self, &variable.domain) {
+            (Self::Null, _) => f64::from(state == variable.states.len()),
             (Self::States(set), _) => f64::from(set.contains(state)),
             (_, Domain::Bins(bins)) if state < variable.states.len() => {
                 self.segments(bins, state).iter().fold(0.0, |sum, segment| sum + segment.weight)
@@ -135,6 +160,7 @@ impl Selection {
     /// Whether it holds a value of this `state`, which on a scale is at this `point`.
     pub fn contains(&self, state: usize, point: Option<f64>) -> bool {
         match self {
+            Self::Null => false,
             Self::States(set) => set.contains(state),
             Self::Ranges { intervals, .. } => {
                 point.is_some_and(|point| overlaps(intervals, Interval::point(point)).next().is_some())

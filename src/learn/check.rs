@@ -1,6 +1,5 @@
 //! What `lrbn_check` says about links and tables.
 
-use super::gaps;
 use crate::data::variable::Variable;
 use crate::network::conditional::{Conditional, normalize};
 use crate::network::finding::{Finding, Severity, Verdict, What};
@@ -31,6 +30,27 @@ pub fn unmatched_share(own: &[f64], other: &[f64]) -> f64 {
     let lacking: f64 = own.iter().zip(other).filter(|(_, other)| **other == 0.0).map(|(own, _)| own / own_rows).sum();
     let missed = other.iter().filter(|&&rows| rows < 1.5).sum::<f64>() / other_rows;
     (lacking - missed - 1.0 / own_rows.min(other_rows).sqrt()).max(0.0)
+}
+
+/// The square of the Hellinger distance between two samples of one variable.
+pub struct Distance {
+    squared: f64,
+    /// What chance alone would make it.
+    noise: f64,
+    pub is_serious: bool,
+}
+
+impl Distance {
+    pub fn between(first: &[f64], second: &[f64]) -> Self {
+        let [mut p, mut q] = [first, second].map(<[f64]>::to_vec);
+        let unit = (1.0 / normalize(&mut p) + 1.0 / normalize(&mut q)) / 8.0;
+        let freedom = (p.iter().zip(&q).filter(|(p, q)| *p + *q > 0.0).count().max(1) - 1) as f64;
+        let squared = (1.0 - p.iter().zip(&q).map(|(p, q)| (p * q).sqrt()).sum::<f64>()).max(0.0);
+        // In sparse tables the distance exceeds its chi-squared approximation, up to twice.
+        let noise = (freedom * unit * if freedom * unit > 0.02 { 2.0 } else { 1.0 }).min(1.0);
+        let by_chance = checked_gamma_ur(freedom / 2.0, freedom * squared / noise / 2.0).unwrap_or(1.0);
+        Self { squared, noise, is_serious: squared - noise > WORRYING_DISTANCE.powi(2) && by_chance < CHANCE }
+    }
 }
 
 pub fn findings(
@@ -77,14 +97,7 @@ impl Link<'_> {
     /// Compares the two holders that differ most.
     fn disagreement(&self) -> Option<What> {
         let compare = |[first, second]: [&&Relation; 2]| {
-            let [mut p, mut q] = [first, second].map(|relation| self.known(relation).to_vec());
-            let unit = (1.0 / normalize(&mut p) + 1.0 / normalize(&mut q)) / 8.0;
-            let freedom = (p.iter().zip(&q).filter(|(p, q)| *p + *q > 0.0).count().max(1) - 1) as f64;
-            let squared = (1.0 - p.iter().zip(&q).map(|(p, q)| (p * q).sqrt()).sum::<f64>()).max(0.0);
-            // In sparse tables the distance exceeds its chi-squared approximation, up to twice.
-            let noise = (freedom * unit * if freedom * unit > 0.02 { 2.0 } else { 1.0 }).min(1.0);
-            let by_chance = checked_gamma_ur(freedom / 2.0, freedom * squared / noise / 2.0).unwrap_or(1.0);
-            let is_serious = squared - noise > WORRYING_DISTANCE.powi(2) && by_chance < CHANCE;
+            let Distance { squared, noise, is_serious } = Distance::between(self.known(first), self.known(second));
             (is_serious, squared, noise, [first.name.clone(), second.name.clone()])
         };
         let pairs = self.holders.iter().array_combinations().map(compare);
@@ -119,7 +132,7 @@ impl Link<'_> {
     }
 
     fn nulls(&self, provenance: &Provenance, is_filled: bool) -> Option<What> {
-        let (_, share) = gaps::null_shares(provenance, self.position, self.variable);
+        let (_, share) = provenance.null_shares(self.position, self.variable);
         let severity = if !is_filled && share >= 3.0 * NOTABLE_NULLS { Severity::Warning } else { Severity::Notice };
         (share >= NOTABLE_NULLS).then_some(What::NullLink { share, is_filled, severity })
     }

@@ -5,29 +5,9 @@
 //! shared out among the link's known states, as the rest of their family suggests.
 
 use crate::data::table::Table;
-use crate::data::variable::Variable;
 use crate::network::conditional::normalize;
-use crate::network::provenance::Provenance;
 use itertools::Itertools;
 use ndarray::{Axis, Slice};
-
-/// NULL is no state of a link if one relation has it this many times as often as another.
-const UNEVEN: f64 = 4.0;
-/// Sharing out among more states than this would fill a sparse table.
-const MOST_STATES: usize = 256;
-
-/// The least and the greatest share of NULL among the relations that hold a variable.
-pub fn null_shares(provenance: &Provenance, position: usize, variable: &Variable) -> (f64, f64) {
-    let share =
-        |counts: &[f64]| counts.get(variable.states.len()).map_or(0.0, |nulls| nulls / counts.iter().sum::<f64>());
-    let shares = provenance.relations.iter().filter_map(|relation| relation.marginal(position)).map(share);
-    shares.minmax().into_option().unwrap_or_default()
-}
-
-pub fn is_filled(provenance: &Provenance, position: usize, variable: &Variable) -> bool {
-    let (least, most) = null_shares(provenance, position, variable);
-    most > UNEVEN * least && variable.size() <= MOST_STATES
-}
 
 /// A family's counts without the NULLs of the variables that are `filled`.
 pub fn fill(mut table: Table, filled: &[bool]) -> Table {

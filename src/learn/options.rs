@@ -24,6 +24,8 @@ pub struct Options {
     pub seed: Option<i32>,
     pub links: Option<Json>,
     pub missing: Option<Json>,
+    pub preserve: Option<Json>,
+    pub adjust: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

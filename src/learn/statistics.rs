@@ -1,7 +1,8 @@
-//! Counts over all rows of each relation, as they are: nothing here pools, smooths or reweights.
+//! Counts over all rows of each relation. Nothing here pools or smooths them.
 
 use super::schema::Sample;
-use crate::data::counter::Counter;
+use crate::data::counting::{Counted, Counting};
+use crate::data::groupings::Groupings;
 use crate::data::recount;
 use crate::data::source::Reader;
 use crate::data::table::{Scope, Table};
@@ -11,48 +12,47 @@ use crate::error::Result;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-/// For each relation, its effective rows in every cell of some scopes.
+/// What is needed to count in any relation.
+pub struct Census<'a> {
+    pub variables: &'a [Variable],
+    pub groupings: &'a Groupings,
+    pub weightings: &'a [Weighting],
+    pub reader: &'a mut dyn Reader,
+}
+
+impl Census<'_> {
+    /// In effective rows. Where only a sample is in memory, this takes a second pass.
+    pub fn count<const N: usize>(
+        &mut self,
+        relation: usize,
+        sample: &mut Sample,
+        countings: [&Counting; N],
+    ) -> Result<[Counted; N]> {
+        let sizes = &self.groupings.sizes;
+        if sample.is_whole {
+            return Ok(countings.map(|counting| counting.count(&mut sample.rows, &sample.numbers, sizes)));
+        }
+        let held = self.variables.iter().enumerate().filter(|(position, _)| sample.rows.holds(*position));
+        let request = recount::Request {
+            variables: held.map(|(position, variable)| (position, variable.in_relation(relation))).collect(),
+            sizes: sizes.clone(),
+            countings: countings.into_iter().cloned().collect(),
+            sharing: 1,
+        };
+        let mut counted = self.reader.recount(relation, &self.weightings[relation], &request)?.counted;
+        counted.iter_mut().for_each(|counted| counted.scale(sample.totals.scale()));
+        Ok(counted.into_iter().collect_array().expect("one for each counting"))
+    }
+}
+
+/// For each relation, its raw counts over some scopes.
+#[derive(Default)]
 pub struct Statistics(Vec<HashMap<Scope, Table>>);
 
 impl Statistics {
-    /// Counts each variable, and each of the `scopes`, in every relation that holds it. Where only
-    /// a sample is in memory, that takes a second pass.
-    pub fn count(
-        variables: &[Variable],
-        samples: &[Sample],
-        weightings: &[Weighting],
-        scopes: &[Scope],
-        reader: &mut dyn Reader,
-    ) -> Result<Self> {
-        let sizes = variables.iter().map(Variable::size).collect_vec();
-        let singles = (0..variables.len()).map(|variable| Scope::new([variable], &sizes)).collect_vec();
-        let count = |(relation, Sample { rows, totals, is_whole }): (usize, &Sample)| {
-            let is_held = |scope: &&Scope| scope.variables().iter().all(|&variable| rows.holds(variable));
-            let own = singles.iter().chain(scopes).filter(is_held).unique().collect_vec();
-            if *is_whole {
-                let mut counter = Counter::new(rows, &sizes);
-                return Ok(own.into_iter().map(|scope| (scope.clone(), counter.table(scope))).collect());
-            }
-            let held = (0..variables.len()).filter(|&variable| rows.holds(variable)).collect_vec();
-            let axes = |scope: &&Scope| {
-                scope.variables().iter().map(|variable| held.partition_point(|other| other < variable)).collect()
-            };
-            let request = recount::Request {
-                variables: held.iter().map(|&variable| variables[variable].in_relation(relation)).collect(),
-                families: own.iter().map(axes).collect(),
-            };
-            let table = |(scope, masses): (&Scope, Vec<f64>)| {
-                let mut table = Table::dense(scope.clone(), masses).into_sparse();
-                table.scale(totals.scale());
-                (scope.clone(), table)
-            };
-            Ok(own
-                .into_iter()
-                .zip(reader.recount(relation, &weightings[relation], &request)?.tables)
-                .map(table)
-                .collect())
-        };
-        samples.iter().enumerate().map(count).collect::<Result<_>>().map(Self)
+    /// Adds the next relation.
+    pub fn push(&mut self, tables: Vec<Table>) {
+        self.0.push(tables.into_iter().map(|table| (table.scope().clone(), table)).collect());
     }
 
     /// `scope` must have been counted, and `relation` must hold it.

@@ -72,14 +72,13 @@ impl Reader for Memory<'_> {
     }
 
     fn recount(&mut self, relation: usize, weighting: &Weighting, request: &recount::Request) -> Result<Recount> {
-        let names = request.variables.iter().map(|variable| variable.encoders[0].column.as_str()).collect_vec();
-        let mut recount = Recount::new(request)?;
+        let names = request.variables.values().map(|variable| variable.encoders[0].column.as_str()).collect_vec();
+        let (mut recount, mut block) = (Recount::new(request)?, recount::Block::new(request));
         for (weight, row) in self.relations[relation].read(weighting, &names) {
-            let states =
-                row.iter().enumerate().map(|(column, value)| request.state(column, value).unwrap()).collect_vec();
-            recount.count(request, &states, weight.mass());
+            let states = row.iter().enumerate().map(|(column, value)| block.read(column, value).unwrap()).collect_vec();
+            block.add(&states, weight.mass(), request, &mut recount)?;
         }
-        Ok(recount)
+        block.flush(request, &mut recount).map(|()| recount)
     }
 }
 

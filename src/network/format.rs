@@ -52,6 +52,7 @@ impl From<v1::Model> for Model {
             tables,
             session: Default::default(),
             skips: None,
+            margins: None,
         }
     }
 }

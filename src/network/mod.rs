@@ -6,14 +6,17 @@ pub mod elimination;
 pub mod finding;
 pub mod format;
 pub mod graph;
+pub mod margins;
 pub mod provenance;
 pub mod session;
 pub mod skips;
 
+use crate::data::groupings::{Groupings, NO_VALUE};
 use crate::data::label::name_key;
 pub use crate::data::table::MAX_MODEL_CELLS;
 use crate::data::table::Scope;
-use crate::data::variable::Variable;
+use crate::data::value::Value;
+use crate::data::variable::{Place, Variable};
 use crate::error::{Error, Kind, Result, verify};
 use crate::text::{grouped, quoted, suggestion};
 use conditional::{Conditional, Parameters};
@@ -21,6 +24,7 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use graph::Graph;
 use itertools::Itertools;
+use margins::Margins;
 use ndarray::Array2;
 use provenance::Provenance;
 use serde::{Deserialize, Serialize};
@@ -44,6 +48,8 @@ pub struct Model {
     pub session: Session,
     /// `None` if they were not sought in the rows.
     pub skips: Option<Skips>,
+    /// `None` if answers come from the bare network.
+    pub margins: Option<Margins>,
 }
 
 /// A validated [`Model`], ready to be asked.
@@ -52,6 +58,9 @@ pub struct Network {
     name: String,
     model: Model,
     sizes: Vec<usize>,
+    groupings: Groupings,
+    /// For each binned variable, the effective rows of each piece in the relation that has most.
+    piece_rows: Vec<Vec<f64>>,
     order: Vec<usize>,
     children: Vec<Vec<usize>>,
     ancestors: Vec<FixedBitSet>,
@@ -87,6 +96,18 @@ impl Network {
         model.provenance.iter().try_for_each(|provenance| provenance.validate(&sizes))?;
         model.skips.iter().try_for_each(|skips| skips.validate(&model.variables, &sizes))?;
 
+        let groupings = Groupings::new(&model.variables);
+        let relations = model.provenance.as_ref().map_or(&[][..], |provenance| &provenance.relations);
+        verify(model.margins.is_none() || !relations.is_empty(), "margins")?;
+        model.margins.iter().try_for_each(|margins| margins.validate(relations.len(), &groupings))?;
+        let piece_rows = |variable: usize| {
+            let marginals = relations.iter().filter_map(|relation| relation.marginal(variable)).collect_vec();
+            let rows = |state: u16| marginals.iter().map(|counts| counts[usize::from(state)]).fold(0.0, f64::max);
+            let pieces = groupings.pieces(variable).into_iter().flat_map(|fine| fine.states.iter().zip(&fine.shares));
+            pieces.map(|(&state, share)| rows(state) * share).collect()
+        };
+        let piece_rows = (0..count).map(piece_rows).collect();
+
         let graph = Graph::new(model.tables.iter().map(|table| &table.parents));
         let order = graph.order().map_err(|_| Error::corrupt("The graph has a cycle."))?;
         let (children, ancestors) = ((0..count).map(|variable| graph.children(variable)).collect(), graph.ancestors());
@@ -95,7 +116,18 @@ impl Network {
             names.entry(name_key(&variable.name)).or_default().push(position);
         }
         let probabilities = vec![OnceCell::new(); count];
-        Ok(Self { name: name.to_owned(), model, sizes, order, children, ancestors, names, probabilities })
+        Ok(Self {
+            name: name.to_owned(),
+            model,
+            sizes,
+            groupings,
+            piece_rows,
+            order,
+            children,
+            ancestors,
+            names,
+            probabilities,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -125,6 +157,26 @@ impl Network {
     /// The number of states of each variable, hidden ones included.
     pub fn sizes(&self) -> &[usize] {
         &self.sizes
+    }
+
+    #[inline]
+    pub fn groupings(&self) -> &Groupings {
+        &self.groupings
+    }
+
+    #[inline]
+    pub fn piece_rows(&self, variable: usize, piece: usize) -> f64 {
+        self.piece_rows[variable][piece]
+    }
+
+    /// The place of a value from a column of `relation`, if that is known, and its piece.
+    #[inline]
+    pub fn locate(&self, variable: usize, value: &Value, relation: Option<usize>) -> (Place, u16) {
+        let (described, fine) = (&self.model.variables[variable], self.groupings.pieces(variable));
+        let piece = fine
+            .filter(|_| self.model.skips.is_some())
+            .and_then(|fine| Some(fine.locate(described.point_from(value, relation)?)));
+        (described.place_from(value, relation), piece.unwrap_or(NO_VALUE))
     }
 
     /// All variables, with parents before their children.

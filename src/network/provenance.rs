@@ -1,8 +1,15 @@
 //! What a model was learned from, and what learning found out about it.
 
 use super::finding::Finding;
+use crate::data::variable::Variable;
 use crate::error::{Result, verify};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+/// NULL is no state of a link if one relation has it this many times as often as another.
+const UNEVEN: f64 = 4.0;
+/// Sharing out among more states than this would fill a sparse table.
+const MOST_STATES: usize = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
@@ -47,6 +54,20 @@ impl Provenance {
     /// The relations that hold `variable`. More than one makes it a link.
     pub fn holders(&self, variable: usize) -> impl Iterator<Item = &Relation> + Clone {
         self.relations.iter().filter(move |relation| relation.holds(variable))
+    }
+
+    /// The least and the greatest share of NULL among the relations that hold a variable.
+    pub fn null_shares(&self, position: usize, variable: &Variable) -> (f64, f64) {
+        let share =
+            |counts: &[f64]| counts.get(variable.states.len()).map_or(0.0, |nulls| nulls / counts.iter().sum::<f64>());
+        let shares = self.relations.iter().filter_map(|relation| relation.marginal(position)).map(share);
+        shares.minmax().into_option().unwrap_or_default()
+    }
+
+    /// Whether the NULLs of a link are taken as missing at random.
+    pub fn is_filled(&self, position: usize, variable: &Variable) -> bool {
+        let (least, most) = self.null_shares(position, variable);
+        most > UNEVEN * least && variable.size() <= MOST_STATES
     }
 
     pub fn validate(&self, sizes: &[usize]) -> Result<()> {

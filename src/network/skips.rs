@@ -230,7 +230,11 @@ impl Skips {
     pub fn validate(&self, variables: &[Variable], sizes: &[usize]) -> Result<()> {
         self.of.iter().flat_map(|skip| &skip.filters).try_for_each(|filter| filter.scope.validate(sizes))?;
         let nullable = variables.iter().positions(|variable| variable.nullable);
-        let is_sound = self.of.len() == variables.len() && self.order.iter().copied().sorted().eq(nullable);
+        let are_rivals =
+            |(own, skip): (usize, &Skip)| skip.rivals.iter().all(|&rival| rival < variables.len() && rival != own);
+        let is_sound = self.of.iter().enumerate().all(are_rivals)
+            && self.of.len() == variables.len()
+            && self.order.iter().copied().sorted().eq(nullable);
         verify(is_sound, "skip patterns")
     }
 }

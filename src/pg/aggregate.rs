@@ -9,6 +9,7 @@ use super::sys::decoder::Decoder;
 use super::sys::text;
 use crate::data::column::Cell;
 use crate::data::message::{self, Job, Origin, Summary, Task};
+use crate::data::recount::{Block, Reading};
 use crate::data::weight::Weight;
 use crate::error::{Error, Result, verify};
 use crate::interrupt;
@@ -34,8 +35,9 @@ struct Feed {
     job: Job,
     factors: [Decoder<()>; 2],
     cells: Vec<Decoder<Cell>>,
-    places: Vec<Decoder<Option<u16>>>,
-    states: Vec<u16>,
+    places: Vec<Decoder<Option<Reading>>>,
+    readings: Vec<Reading>,
+    block: Option<Block>,
     rows: u64,
 }
 
@@ -63,11 +65,19 @@ impl State {
             }
         }
         let (summary, factors) = (Some(Summary::new(&job.task)?), [decoder(&job, call, 2)?, decoder(&job, call, 3)?]);
-        Ok(Self { summary, feed: Some(Feed { job, factors, cells, states: vec![0; places.len()], places, rows: 0 }) })
+        let block = if let Task::Recount(request) = &job.task { Some(Block::new(request)) } else { None };
+        let readings = vec![(0, 0.0); places.len()];
+        Ok(Self { summary, feed: Some(Feed { job, factors, cells, places, readings, block, rows: 0 }) })
     }
 
     fn take(&mut self) -> Result<Summary> {
-        self.feed = None;
+        if let (
+            Some(Feed { job: Job { task: Task::Recount(request), .. }, block: Some(mut block), .. }),
+            Some(Summary::Recount(recount)),
+        ) = (self.feed.take(), &mut self.summary)
+        {
+            block.flush(&request, recount)?;
+        }
         self.summary.take().ok_or_else(|| Error::invalid("a summary can be used only once"))
     }
 }
@@ -100,11 +110,12 @@ impl Feed {
                 }
             }
             (Summary::Recount(recount), Task::Recount(request)) => {
+                let block = self.block.as_mut().expect("it is made with the summary");
                 for (column, (decoder, cell)) in self.places.iter_mut().zip(row).enumerate() {
-                    let Some(state) = decoder.read(cell, |value| request.state(column, &value))? else { return Ok(()) };
-                    self.states[column] = state;
+                    let Some(reading) = decoder.read(cell, |value| block.read(column, &value))? else { return Ok(()) };
+                    self.readings[column] = reading;
                 }
-                recount.count(request, &self.states, weight.mass());
+                block.add(&self.readings, weight.mass(), request, recount)?;
             }
             (Summary::Recount(_), Task::Scan(_)) => unreachable!("a summary is made from its task"),
         }

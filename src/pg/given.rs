@@ -10,7 +10,7 @@ use super::sys::row::Splitter;
 use super::sys::types;
 use super::sys::{json, message, session, text};
 use crate::data::value::Value;
-use crate::data::variable::{Place, Variable};
+use crate::data::variable::Place;
 use crate::error::{Error, Kind, Result};
 use crate::infer::condition::{self, Condition};
 use crate::infer::evidence::Evidence;
@@ -37,7 +37,7 @@ pub fn warn_unseen(
 struct Binding {
     position: usize,
     variable: usize,
-    decoder: Decoder<Place>,
+    decoder: Decoder<(Place, u16)>,
 }
 
 /// With the relation whose encoders read the columns, if that is known.
@@ -64,10 +64,10 @@ impl Bindings {
         evidence: &mut Evidence,
     ) -> Result<bool> {
         for Binding { position, variable, decoder } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
-            match decoder.read(cell(*position), |value| network.variables()[*variable].place_from(&value, self.1))? {
-                Place::State(state) => evidence.observe(*variable, state),
-                Place::Missing => {}
-                Place::Unseen => {
+            match decoder.read(cell(*position), |value| network.locate(*variable, &value, self.1))? {
+                (Place::State(state), piece) => evidence.observe_value(*variable, state, piece),
+                (Place::Missing, _) => {}
+                (Place::Unseen, _) => {
                     let consequence = "The result is NULL for every row with a value that the model never saw.";
                     return warn_unseen(network, *variable, || decoder.value(cell(*position)), consequence)
                         .map(|()| false);
@@ -82,16 +82,16 @@ impl Bindings {
 struct Key {
     name: Vec<u8>,
     variable: usize,
-    strings: Memo<Place>,
-    numbers: Memo<Place>,
+    strings: Memo<(Place, u16)>,
+    numbers: Memo<(Place, u16)>,
 }
 
 impl Key {
     #[inline]
-    fn place(&mut self, variable: &Variable, scalar: Scalar) -> Option<Place> {
+    fn place(&mut self, network: &Network, scalar: Scalar) -> Option<(Place, u16)> {
         let (memo, bytes) = match scalar {
-            Scalar::Null => return Some(Place::Missing),
-            Scalar::Bool(truth) => return Some(variable.place(&Value::Bool(truth))),
+            Scalar::Null => return Some((Place::Missing, 0)),
+            Scalar::Bool(truth) => return Some(network.locate(self.variable, &Value::Bool(truth), None)),
             Scalar::String(bytes) => (&mut self.strings, bytes),
             Scalar::Number(bytes) => (&mut self.numbers, bytes),
         };
@@ -102,7 +102,7 @@ impl Key {
             } else {
                 Value::number(numeric::decode(bytes)?)
             };
-            let place = variable.place(&value);
+            let place = network.locate(self.variable, &value, None);
             if is_string || !memo.has_many() {
                 memo.keep_bytes(bytes, place);
             }
@@ -242,11 +242,11 @@ fn read_flat(
         }
     }
     for key in &mut keys[..pairs] {
-        match key.place(&network.variables()[key.variable], object.take()?)? {
-            Place::State(state) if !is_asked[key.variable] && !evidence.has(key.variable) => {
-                evidence.observe(key.variable, state)
+        match key.place(network, object.take()?)? {
+            (Place::State(state), piece) if !is_asked[key.variable] && !evidence.has(key.variable) => {
+                evidence.observe_value(key.variable, state, piece)
             }
-            Place::Missing => {}
+            (Place::Missing, _) => {}
             _ => return None,
         }
     }

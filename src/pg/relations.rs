@@ -212,18 +212,23 @@ impl Reader for Relations {
     }
 
     fn recount(&mut self, relation: usize, weighting: &Weighting, request: &recount::Request) -> Result<Recount> {
-        let column = |axis: usize| request.variables[axis].encoders[0].column.as_str();
-        progress::begin_phase(&format!("counting the chosen families in {}", self.located[relation].name));
-        let call = |(axes, request): (Vec<usize>, recount::Request)| Call {
-            task: Task::Recount(request),
-            columns: axes.into_iter().map(column).collect(),
+        progress::begin_phase(&format!("counting all rows of {}", self.located[relation].name));
+        let call = |part: recount::Request| Call {
+            columns: part
+                .variables
+                .keys()
+                .map(|position| request.variables[position].encoders[0].column.as_str())
+                .collect(),
+            task: Task::Recount(part),
         };
         let summaries =
             self.summarize(relation, weighting, &request.split(MAX_COLUMNS).into_iter().map(call).collect_vec())?;
-        let tables = summaries.into_iter().flat_map(|summary| match summary {
-            Summary::Recount(recount) => recount.tables,
+        let mut recounts = summaries.into_iter().map(|summary| match summary {
+            Summary::Recount(recount) => recount,
             Summary::Scan(_) => unreachable!("a summary is made from its task"),
         });
-        Ok(Recount { tables: tables.collect() })
+        let mut whole = recounts.next().expect("something is counted");
+        recounts.for_each(|next| whole.extend(next));
+        Ok(whole)
     }
 }

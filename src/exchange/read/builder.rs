@@ -190,6 +190,7 @@ impl Builder {
             provenance: None,
             session: Default::default(),
             skips: None,
+            margins: None,
         })
     }
 

@@ -62,6 +62,7 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
     Model {
         session: Default::default(),
         skips: None,
+        margins: None,
         tables: variables.iter().zip(parents).map(table).collect(),
         variables,
         elimination: Vec::new(),

@@ -1,7 +1,8 @@
 //! Underflow, bounds and intervals.
 
 use super::{assert_close, condition, engine, evidence, model, variable};
-use crate::infer::estimate::{estimate, wilson};
+use crate::infer::estimate::estimate;
+use crate::infer::interval::wilson;
 use crate::network::provenance::{Provenance, Relation};
 use itertools::Itertools;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -64,7 +65,7 @@ fn two_relations_give_the_frechet_bounds() {
             let (event, given) = (condition(&network, &first(event)), evidence(&network, &first(given)));
             let found = estimate(&mut engine, &event, &given, 0.95).unwrap().unwrap();
             let (low, high) = found.bounds.unwrap();
-            ([low, found.probability, high], found.basis)
+            ([low, found.probability.unwrap(), high], found.basis)
         };
 
         let within = |at: usize| [(x[at] + y[at] - 1.0).max(0.0), x[at] * y[at], x[at].min(y[at])];

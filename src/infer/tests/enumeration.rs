@@ -197,7 +197,9 @@ fn probabilities_of_events() {
         case.round_weights();
         let term = |&target: &usize| (target, some_of(case.network.variables()[target].states.len(), 2, case.rng));
         let terms = case.targets.iter().map(term).collect_vec();
-        let found = query::probability(case.engine, &condition(&case.network, &terms), &case.evidence).unwrap();
+        let found = query::probability(case.engine, &condition(&case.network, &terms), &case.evidence)
+            .unwrap()
+            .map(|found| found.value);
         let cells = terms.iter().map(|term| term.1.clone()).multi_cartesian_product();
         let wanted = case.known_distribution().map(|all| vec![cells.map(|states| all[case.cell(states)]).sum()]);
         assert_same(found.as_ref().map(std::slice::from_ref), wanted);

@@ -18,10 +18,12 @@ mod weights;
 use super::spec::{Candidate, Spec};
 use super::summary;
 use crate::data::codes::Codes;
+use crate::data::counting::Numbers;
+use crate::data::groupings::Groupings;
 use crate::data::rows::Rows;
 use crate::data::source::{Reader, Source};
 use crate::data::value::Value;
-use crate::data::variable::{Place, Variable};
+use crate::data::variable::{Domain, Place, Variable};
 use crate::data::weight::Totals;
 use crate::error::{Error, Result};
 use crate::interrupt;
@@ -40,26 +42,49 @@ pub struct Schema {
 /// The rows of a relation that fit in memory.
 pub struct Sample {
     pub rows: Rows,
+    /// For each binned variable, the value in each row, if margins are to be counted from them.
+    pub numbers: Vec<Option<Numbers>>,
     /// Of all its rows.
     pub totals: Totals,
     pub is_whole: bool,
 }
 
+impl Sample {
+    /// Gives the rows a column for each fine axis.
+    pub fn add_pieces(&mut self, groupings: &Groupings) {
+        let pieces = self.numbers.iter().enumerate().map(|(variable, numbers)| {
+            let (numbers, fine) = numbers.as_ref().zip(groupings.pieces(variable))?;
+            Some(numbers.encode(fine.states.len(), |point| fine.group(point)))
+        });
+        self.rows.columns.extend(pieces);
+    }
+
+    pub fn drop_pieces(&mut self) {
+        self.rows.columns.truncate(std::mem::take(&mut self.numbers).len());
+    }
+}
+
 /// A variable, with the states of the kept rows in each relation that holds it.
 struct Encoded {
     variable: Variable,
-    columns: Vec<(usize, Codes)>,
+    columns: Vec<(usize, Codes, Option<Numbers>)>,
     is_forced: bool,
 }
 
 impl Encoded {
     fn holders(&self) -> Vec<usize> {
-        self.columns.iter().map(|(relation, _)| *relation).collect()
+        self.columns.iter().map(|(relation, ..)| *relation).collect()
     }
 
     fn bytes(&self) -> usize {
         let labels = self.variable.states.iter().map(|label| 3 * (label.len() + size_of::<String>()));
-        labels.chain(self.columns.iter().map(|(_, codes)| codes.bytes())).sum()
+        labels
+            .chain(
+                self.columns
+                    .iter()
+                    .map(|(_, codes, numbers)| codes.bytes() + numbers.as_ref().map_or(0, Numbers::bytes)),
+            )
+            .sum()
     }
 }
 
@@ -90,7 +115,7 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
         let held_bytes = kept.iter().map(Encoded::bytes).chain(raw).chain(masses).sum();
         let (scan, profiles) = scanning::scan(spec, source, relation, held_bytes, reader)?;
         let rows = Rows { len: scan.kept_rows(), columns: Vec::new(), masses: scan.effective_masses() };
-        samples.push(Sample { rows, totals: scan.totals, is_whole: !scan.is_sample() });
+        samples.push(Sample { rows, numbers: Vec::new(), totals: scan.totals, is_whole: !scan.is_sample() });
         waiting.extend(profiles);
 
         reader.begin_phase("choosing states and bins");
@@ -127,7 +152,7 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
 
     kept.sort_by(|a, b| a.variable.name.cmp(&b.variable.name));
     for (relation, (source, sample)) in sources.iter().zip(&mut samples).enumerate() {
-        sample.rows.columns = vec![None; kept.len()];
+        (sample.rows.columns, sample.numbers) = (vec![None; kept.len()], vec![None; kept.len()]);
         let own = kept.iter().filter(|one| !one.is_forced).filter_map(|Encoded { variable, .. }| {
             Some((
                 variable,
@@ -138,7 +163,10 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
     }
     let mut variables = Vec::new();
     for Encoded { variable, columns, .. } in kept {
-        columns.into_iter().for_each(|(relation, codes)| samples[relation].rows.columns[variables.len()] = Some(codes));
+        for (relation, codes, numbers) in columns {
+            let sample = &mut samples[relation];
+            (sample.rows.columns[variables.len()], sample.numbers[variables.len()]) = (Some(codes), numbers);
+        }
         variables.push(variable);
     }
     Ok((Schema { variables, findings }, samples))
@@ -157,14 +185,19 @@ fn encode(mut profiles: Vec<Profile>, spec: &Spec, findings: &mut Vec<Finding>) 
         profile.column.values.iter().any(|value| variable.place_from(value, Some(profile.relation)) == Place::Missing)
     };
     variable.nullable = profiles.iter().any(has_missing);
-    let encode = |Profile { relation, column, .. }: Profile| {
+    let encode = |Profile { relation, column, kept_rows, totals, .. }: Profile| {
         interrupt::check();
         let state = |value: &Value| match variable.place_from(value, Some(relation)) {
             Place::State(state) => state,
             Place::Missing => variable.states.len() as u16,
             Place::Unseen => unreachable!("the states were made from these values"),
         };
-        (relation, column.encode(variable.size(), state))
+        let point = |value: &Value| {
+            variable.point_from(value, Some(relation)).filter(|_| usize::from(state(value)) < variable.states.len())
+        };
+        let is_needed = spec.adjusts && kept_rows as u64 == totals.rows && matches!(variable.domain, Domain::Bins(_));
+        let numbers = is_needed.then(|| column.numbers(|value| point(value).unwrap_or(f64::NAN)));
+        (relation, column.encode(variable.size(), state), numbers)
     };
     let columns = profiles.into_iter().map(encode).collect();
     Ok(Some(Encoded { variable, columns, is_forced: candidate.is_forced }))

@@ -9,7 +9,7 @@ use crate::data::label::{self, name_key};
 use crate::data::source::{Class, Source};
 use crate::data::value::Value;
 use crate::data::weight::Weighting;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::network::MAX_VARIABLES;
 use crate::network::finding::{Finding, Skip, What};
 use crate::text::{grouped, quoted};
@@ -30,6 +30,9 @@ pub struct Spec {
     /// Parents and children, as positions among the candidates.
     pub required_edges: Vec<(usize, usize)>,
     pub forbidden_edges: Vec<(usize, usize)>,
+    /// Whether the model keeps margins, and the sets of candidates that it keeps them for beside the pairs.
+    pub adjusts: bool,
+    pub preserved: Vec<Vec<usize>>,
     /// The columns that their name or type rules out.
     pub findings: Vec<Finding>,
 }
@@ -62,7 +65,12 @@ impl Spec {
         let listed = set("columns", &mut options.columns.iter().flatten())?;
         let excluded = set("exclude", &mut options.exclude.iter().flatten())?;
         let categorical = set("categorical", &mut options.categorical.iter().flatten())?;
-        let required = set("required_edges", &mut options.required_edges.iter().flatten().flatten())?;
+        let (preserve, adjusts) = (parse::preserve(options)?, options.adjust.unwrap_or(options.smoothing.is_none()));
+        if !adjusts && !preserve.is_empty() {
+            return Err(Error::invalid("preserve needs the margins that adjust keeps").hint("Give adjust => true."));
+        }
+        let mut required = set("required_edges", &mut options.required_edges.iter().flatten().flatten())?;
+        required.extend(set("preserve", &mut preserve.iter().flatten())?);
         let (bins, missing, links) =
             (parse::bins(names, options)?, parse::missing(names, options)?, parse::links(names, options)?);
         let linked: HashSet<ColumnId> = links.iter().flatten().flatten().copied().collect();
@@ -131,9 +139,32 @@ impl Spec {
             return Err(Error::invalid(format!("two variables would be named {}", quoted(name)))
                 .hint("Rename a column in a view."));
         }
+        let finder = Finder::new(names, &candidates);
+        let one_each = |listed: &[String], option| {
+            listed.iter().map(|name| finder.one(name, option)).collect::<Result<Vec<usize>>>()
+        };
+        let required = options
+            .required_edges
+            .iter()
+            .flatten()
+            .map(|edge| one_each(edge, "required_edges").map(|edge| (edge[0], edge[1])));
+        let forbid = |[parent, child]: &[String; 2]| {
+            Ok(finder
+                .all(parent, "forbidden_edges")?
+                .into_iter()
+                .cartesian_product(finder.all(child, "forbidden_edges")?))
+        };
         Ok(Self {
-            required_edges: edges(names, &candidates, &options.required_edges, "required_edges")?,
-            forbidden_edges: edges(names, &candidates, &options.forbidden_edges, "forbidden_edges")?,
+            adjusts,
+            preserved: preserve.iter().map(|set| one_each(set, "preserve")).try_collect()?,
+            required_edges: required.try_collect()?,
+            forbidden_edges: options
+                .forbidden_edges
+                .iter()
+                .flatten()
+                .map(forbid)
+                .flatten_ok()
+                .collect::<Result<_>>()?,
             max_parents: options.max_parents.map(|limit| limit as usize),
             smoothing: options.smoothing,
             candidates,
@@ -197,48 +228,46 @@ fn by_links(
     groups.clone().into_iter().map(name).collect()
 }
 
-/// A name that several variables have means all of them where an edge is forbidden.
-fn edges(
-    names: Names,
-    candidates: &[Candidate],
-    given: &Option<Vec<[String; 2]>>,
-    option: &str,
-) -> Result<Vec<(usize, usize)>> {
-    let columns = candidates.iter().enumerate().flat_map(|(position, candidate)| {
-        candidate.columns.iter().map(move |column| ((column.relation, column.attribute), position))
-    });
-    let positions: HashMap<ColumnId, usize> = columns.collect();
-    let find = |name: &String| {
-        let mut found = names
-            .columns(name, option)?
-            .iter()
-            .filter_map(|column| positions.get(column).copied())
-            .unique()
-            .collect_vec();
-        if let Some(&exact) = found.iter().find(|&&position| candidates[position].name == *name) {
-            found = vec![exact];
-        }
-        match found.len() {
-            0 if option == "required_edges" => Err(not_a_variable(name)),
-            2.. if option == "required_edges" => {
-                Err(Error::invalid(format!("{option} names {}, which is more than one variable", quoted(name)))
-                    .hint("Write it as relation.column."))
-            }
-            _ => Ok(found),
-        }
-    };
-    given
-        .iter()
-        .flatten()
-        .map(|[parent, child]| Ok(find(parent)?.into_iter().cartesian_product(find(child)?)))
-        .flatten_ok()
-        .collect()
+/// Finds the candidates that a column's name means.
+struct Finder<'a> {
+    names: Names<'a>,
+    candidates: &'a [Candidate],
+    positions: HashMap<ColumnId, usize>,
 }
 
-pub fn not_a_variable(name: &str) -> Error {
-    Error::new(
-        crate::error::Kind::UndefinedVariable,
-        format!("required_edges names {}, which is not a variable", quoted(name)),
-    )
-    .hint("Its column is excluded, or is always NULL.")
+impl<'a> Finder<'a> {
+    fn new(names: Names<'a>, candidates: &'a [Candidate]) -> Self {
+        let columns = candidates.iter().enumerate().flat_map(|(position, candidate)| {
+            candidate.columns.iter().map(move |column| ((column.relation, column.attribute), position))
+        });
+        Self { names, candidates, positions: columns.collect() }
+    }
+
+    fn all(&self, name: &str, option: &str) -> Result<Vec<usize>> {
+        let found = self
+            .names
+            .columns(name, option)?
+            .iter()
+            .filter_map(|column| self.positions.get(column).copied())
+            .unique()
+            .collect_vec();
+        Ok(found
+            .iter()
+            .find(|&&position| self.candidates[position].name == name)
+            .map_or(found.clone(), |&exact| vec![exact]))
+    }
+
+    fn one(&self, name: &str, option: &str) -> Result<usize> {
+        match self.all(name, option)?[..] {
+            [] => Err(not_a_variable(name, option)),
+            [only] => Ok(only),
+            _ => Err(Error::invalid(format!("{option} names {}, which is more than one variable", quoted(name)))
+                .hint("Write it as relation.column.")),
+        }
+    }
+}
+
+pub fn not_a_variable(name: &str, option: &str) -> Error {
+    Error::new(Kind::UndefinedVariable, format!("{option} names {}, which is not a variable", quoted(name)))
+        .hint("Its column is excluded, or is always NULL.")
 }

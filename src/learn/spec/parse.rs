@@ -14,6 +14,8 @@ use serde_json::{Map, Value as Json};
 const MAX_BINS: usize = 1000;
 /// The most values that can stand for NULL in one column.
 const MAX_MISSING: usize = 100;
+/// The most tables to preserve, and the most variables in one.
+const MAX_PRESERVED: (usize, usize) = (100, 8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
@@ -148,4 +150,20 @@ pub fn links(names: Names, options: &Options) -> Result<Option<Vec<Vec<ColumnId>
         Some(&column) => Err(Error::invalid(format!("column {} is in two links", quoted(&names.qualified(column))))),
         None => Ok(Some(links)),
     }
+}
+
+/// The names in each table of the option `preserve`.
+pub fn preserve(options: &Options) -> Result<Vec<Vec<String>>> {
+    let given = options.preserve.clone().filter(|json| !json.is_null());
+    let sets = given.map_or(Some(Vec::new()), |json| serde_json::from_value::<Vec<Vec<String>>>(json).ok());
+    sets.filter(|sets| {
+        sets.len() <= MAX_PRESERVED.0 && sets.iter().all(|set| (2..=MAX_PRESERVED.1).contains(&set.len()))
+    })
+    .ok_or_else(|| {
+        Error::invalid(format!(
+            "preserve must be a JSON list of up to {} lists of 2 to {} columns",
+            MAX_PRESERVED.0, MAX_PRESERVED.1
+        ))
+        .hint(r#"Write it as [["category", "state", "month"]]."#)
+    })
 }

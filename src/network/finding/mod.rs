@@ -67,6 +67,16 @@ pub enum What {
     },
     /// Nothing in these relations depends on a link.
     WeakLink(Listed),
+    /// Raking to pairs misses this table of a relation, by up to about this much of a share.
+    Missed {
+        relation: String,
+        variables: Vec<String>,
+        error: f64,
+    },
+    /// A limit of the search kept the network from joining a variable to this one.
+    LostEdge(String),
+    /// So many pairs have no margin.
+    PairsLeftOut(usize),
     /// This share of a table's rows is in combinations of parents with fewer than so many.
     Thin {
         share: f64,

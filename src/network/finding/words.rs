@@ -3,7 +3,7 @@
 use super::{Finding, Listed, Reading, Severity, Skip, Verdict, What};
 use crate::data::value::Value;
 use crate::data::variable::MAX_STATES;
-use crate::text::{grouped, percent, quoted};
+use crate::text::{grouped, percent, quoted, quoted_list};
 use itertools::Itertools;
 use std::fmt;
 
@@ -192,6 +192,21 @@ impl Finding {
                 Notice,
                 format!("link {name} carries almost no information about the other columns of {relations}"),
                 "Answers across relations rest on the other links, and without any they ignore the evidence. Add shared columns or rows.".into(),
+            ),
+            What::Missed { relation, variables, error } => (
+                Info,
+                format!("the table of {} in {} is not what its pairs suggest: a share can be {:.0} points off", quoted_list(variables), quoted(relation), 100.0 * error),
+                format!("Intervals allow for that. To have it counted, give preserve => '{}'.", serde_json::json!([variables])),
+            ),
+            What::LostEdge(other) => (
+                Notice,
+                format!("{name} and {} are strongly tied, but a limit on the size of tables left their edge out of the network", quoted(other)),
+                "Questions about the two are still counted. Wider ones, draws and exports may miss the tie, unless you group their labels or exclude one.".into(),
+            ),
+            What::PairsLeftOut(count) => (
+                Notice,
+                format!("the {} least related pairs of columns have no margin, and are answered by the network alone", grouped(*count as f64)),
+                "Learn from fewer columns to have every pair counted.".into(),
             ),
             What::Thin { share, rows } => (
                 Notice,

@@ -32,16 +32,24 @@ pub struct Owned {
     pub owner: Option<Oid>,
     pub options: String,
     pub network: Network,
+    /// The roles that it is granted to, and `public`.
+    pub readers: Vec<String>,
 }
 
 /// Locks the model, so that it is neither dropped nor given away while it is learned again.
 pub fn lock(schema: &str, name: &str) -> Result<Owned> {
     let sql = format!(
-        "SELECT (SELECT r.oid FROM pg_roles AS r WHERE r.oid = owner::oid), options::text, body
+        "SELECT (SELECT r.oid FROM pg_roles AS r WHERE r.oid = owner::oid), options::text, body,
+                array_to_json(array_remove(readers::text[], '') || ARRAY(SELECT 'public' WHERE public))::text
          FROM {schema}._lrbn_owned WHERE model = $1 FOR UPDATE"
     );
     let read = |row: &spi::Tuple| {
-        Ok(Owned { owner: row.scalar(0)?, options: row.text(1)?, network: format::open(name, row.bytea(2)?)? })
+        Ok(Owned {
+            owner: row.scalar(0)?,
+            options: row.text(1)?,
+            network: format::open(name, row.bytea(2)?)?,
+            readers: serde_json::from_str(&row.text(3)?).unwrap_or_default(),
+        })
     };
     match spi::query(&sql, &[text_argument(name)?], Access::Write, read)?.pop() {
         Some(owned) => Ok(owned),

@@ -9,7 +9,7 @@ use crate::pg::sys::{datum, text};
 
 pub fn prob(call: &Call) -> Answer {
     ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        Ok(query::probability(engine, &subject.event, evidence)?.and_then(datum::scalar))
+        Ok(query::probability(engine, &subject.event, evidence)?.and_then(|found| datum::scalar(found.value)))
     })
 }
 
@@ -74,6 +74,6 @@ pub fn estimate(call: &Call) -> Answer {
     let Some(estimate) = estimate else { return output::record(call, &[None; 6]) };
     let ((ci_low, ci_high), (lower, upper)) = (estimate.interval.unzip(), estimate.bounds.unzip());
     let [probability, ci_low, ci_high, lower, upper] =
-        [Some(estimate.probability), ci_low, ci_high, lower, upper].map(|number| number.and_then(datum::scalar));
+        [estimate.probability, ci_low, ci_high, lower, upper].map(|number| number.and_then(datum::scalar));
     output::record(call, &[probability, ci_low, ci_high, lower, upper, Some(text::datum(&estimate.basis)?)])
 }

@@ -14,7 +14,7 @@ use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::{guc, message, relation, role, session, text};
 use crate::pg::tenancy::Dependence;
-use crate::text::{counted, quoted};
+use crate::text::{counted, quoted, quoted_list};
 use itertools::Itertools;
 
 /// Further warnings are left to `lrbn_check`.
@@ -54,6 +54,8 @@ fn options(call: &Call) -> Result<Options> {
         seed: call.scalar(16)?,
         links: json(17, "links")?,
         missing: json(18, "missing")?,
+        preserve: json(19, "preserve")?,
+        adjust: call.scalar(20)?,
     })
 }
 
@@ -89,7 +91,7 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
 pub fn refresh(call: &Call) -> Answer {
     session::require_writable(c"lrbn_refresh()");
     let (schema, name) = (call.schema()?, call.required_text(0, "model")?);
-    let Owned { owner, options, network } = owned::lock(&schema, &name)?;
+    let Owned { owner, options, network, readers } = owned::lock(&schema, &name)?;
     let stored = &network.provenance("lrbn_refresh")?.relations;
     let options: Options = serde_json::from_str(&options).map_err(|_| Error::corrupt("Invalid options."))?;
     let owner = owner.ok_or_else(|| {
@@ -129,6 +131,17 @@ pub fn refresh(call: &Call) -> Answer {
         learned.session = session;
         Ok((sources, learned))
     })?;
+    if !readers.is_empty() && network.model().skips.is_none() && learned.margins.is_some() {
+        message::warning(
+            &format!(
+                "model {} now keeps counts for every pair of columns, and is granted to {}",
+                quoted(&name),
+                quoted_list(&readers)
+            ),
+            Some("Whoever may ask it can get those counts, and the mean of each number by every other column."),
+            Some("To share less, use lrbn_revoke, or learn it again with adjust => false."),
+        );
+    }
     store(&slot(&schema, &name, true, &sources, &options), learned)
 }
 

@@ -3,6 +3,7 @@
 use super::states_object;
 use crate::error::{Kind, Result};
 use crate::exchange;
+use crate::infer::adjust;
 use crate::infer::evidence::Evidence;
 use crate::network::finding::Finding;
 use crate::pg::catalog::{self, Opened};
@@ -108,7 +109,9 @@ pub fn export(call: &Call) -> Answer {
 pub fn report(call: &Call) -> Answer {
     let model = model(call)?;
     let (mut engine, nothing) = (model.engine.borrow_mut(), Evidence::none(&model.network));
-    let marginal = |variable: usize| engine.posterior(&[variable], &nothing).ok().flatten().map(<[f64]>::to_vec);
+    let marginal = |variable: usize| {
+        adjust::answer(&mut engine, &[variable], &nothing).ok().flatten().map(|answer| answer.cells.to_vec())
+    };
     let marginals: Vec<Option<Vec<f64>>> = (0..model.network.variables().len()).map(marginal).collect();
     cell(&exchange::report(&model.network, &marginals)?)
 }

@@ -1,4 +1,4 @@
-//! Makes the model's marginals match the data.
+//! Makes the network's marginals match the data.
 //!
 //! Parents that the graph leaves unconnected combine in ways that the data never does. Their child
 //! then drifts from its observed distribution, and its descendants with it. Where that happens,
@@ -22,7 +22,7 @@ fn distance(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(a, b)| (a - b).abs()).sum::<f64>() / 2.0
 }
 
-pub fn rake(model: Model) -> Result<Model> {
+pub fn apply(model: Model) -> Result<Model> {
     let mut network = Network::new("", model)?;
     let count = network.variables().len();
     // The distribution that each variable has in the model, and the one that it should have.

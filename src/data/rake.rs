@@ -1,0 +1,56 @@
+//! Raking, or iterative proportional fitting: scaling some cells until they meet some margins.
+
+use crate::interrupt;
+
+/// What some cells must add up to.
+pub struct Target {
+    /// The group of each cell.
+    pub groups: Vec<u32>,
+    /// The sum wanted in each group.
+    pub totals: Vec<f64>,
+}
+
+/// Scales `cells` to each of the `targets` in turn, until no group is further than `tolerance`
+/// from its total or the `rounds` are over. Of all tables that meet the targets, that is the
+/// nearest to the cells as they were. A group whose cells are all zero cannot be met.
+///
+/// Returns, for each target, the factor that each of its groups was scaled by.
+pub fn rake(cells: &mut [f64], targets: &[Target], tolerance: f64, rounds: usize) -> Vec<Vec<f64>> {
+    let mut factors: Vec<Vec<f64>> = targets.iter().map(|target| vec![1.0; target.totals.len()]).collect();
+    let mut steps = Vec::new();
+    for _ in 0..rounds {
+        let mut worst: f64 = 0.0;
+        for (Target { groups, totals }, factors) in targets.iter().zip(&mut factors) {
+            interrupt::check();
+            steps.clear();
+            steps.resize(totals.len(), 0.0);
+            cells.iter().zip(groups).for_each(|(cell, &group)| steps[group as usize] += cell);
+            for ((step, total), factor) in steps.iter_mut().zip(totals).zip(factors) {
+                let is_empty = *step < f64::MIN_POSITIVE * 1e100;
+                worst = worst.max(if is_empty { 0.0 } else { (*step - total).abs() });
+                *step = if is_empty { 1.0 } else { total / *step };
+                *factor *= *step;
+            }
+            cells.iter_mut().zip(groups).for_each(|(cell, &group)| *cell *= steps[group as usize]);
+        }
+        if worst <= tolerance {
+            break;
+        }
+    }
+    factors
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With both margins at a half and an odds ratio of r, the diagonal has √r / (2 + 2√r).
+    #[test]
+    fn the_odds_ratio_of_a_table_is_kept() {
+        let mut cells = [0.45, 0.25, 0.05, 0.25];
+        let targets = [[0, 0, 1, 1], [0, 1, 0, 1]].map(|groups| Target { groups: groups.into(), totals: vec![0.5; 2] });
+        let factors = rake(&mut cells, &targets, 1e-13, 1000);
+        assert!(cells.iter().zip([0.375, 0.125, 0.125, 0.375]).all(|(a, b)| (a - b).abs() < 1e-12));
+        assert!((0.25 * factors[0][0] * factors[1][1] - 0.125).abs() < 1e-12);
+    }
+}

@@ -1,0 +1,84 @@
+//! What an engine keeps of the margins that it has decoded and the tables that it has raked.
+
+use crate::data::rows::Rows;
+use crate::data::table::{PerVariable, Scope, Table};
+use crate::network::margins::{Calibration, Means};
+use foldhash::HashMap;
+use std::rc::Rc;
+
+/// What an answer rests on, beside the network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Footing {
+    /// Nothing.
+    Network,
+    /// A margin that holds the whole question.
+    Counts,
+    /// The table over all of its variables was raked to the margins inside it.
+    Pairs,
+    /// The network's answer was corrected by some of those margins.
+    Correction,
+}
+
+/// A table of shares over some given axes and then the targets, raked to the margins.
+pub struct Raked {
+    pub given: Scope,
+    pub targets: Scope,
+    pub cells: Vec<f64>,
+    /// The same before raking, if `cells` are not the answer but only correct the network's.
+    pub plain: Option<Vec<f64>>,
+    pub footing: Footing,
+}
+
+/// The counts of a pair that is too large for a dense table, with the given variable first.
+pub struct SparsePair {
+    pub listed: Table,
+    /// For each group of either axis, the rows that are in no listed cell.
+    pub rest: [Vec<f64>; 2],
+    pub rows: f64,
+}
+
+#[derive(Clone)]
+pub enum Layout {
+    Network,
+    Dense(Rc<Raked>),
+    Sparse(Rc<SparsePair>),
+}
+
+/// How the margin of a pair differs from the network.
+#[derive(Clone, Copy, Default)]
+pub struct Miss {
+    /// The chi-square statistic beyond what chance could make it, or zero.
+    pub excess: f64,
+    /// Whether the pieces of the second variable say more about the first than its bins do.
+    pub needs_pieces: bool,
+}
+
+/// How to answer about two variables that are never known together.
+pub enum Bridge {
+    Links(Vec<usize>),
+    /// The rows that know one and those that know the other have no value of this variable in common.
+    SeparatedBy(usize),
+}
+
+/// The number of targets, and then their axes and the given ones.
+pub type Outline = (usize, PerVariable);
+
+/// The rows of each group of an axis, and those in which some variable is known.
+pub type KnownRows = Rc<[(f64, f64)]>;
+
+#[derive(Default)]
+pub struct Cache {
+    pub latest: Option<(Outline, Layout)>,
+    /// By the axes that a question would like, and by those that it gets.
+    pub layouts: HashMap<Outline, Layout>,
+    pub tables: HashMap<(Outline, bool), Layout>,
+    pub misses: HashMap<(usize, usize), Miss>,
+    pub bridges: HashMap<(usize, usize), Rc<Bridge>>,
+    /// By a variable and another's axis.
+    pub known: HashMap<(usize, usize), KnownRows>,
+    pub means: HashMap<(usize, usize), Rc<[Means]>>,
+    pub calibrations: HashMap<usize, Option<Rc<Calibration>>>,
+    /// Drawn from the network, for tables that are too costly to compute from it.
+    pub sample: Option<Rc<Rows>>,
+    pub bytes: usize,
+}

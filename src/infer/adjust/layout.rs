@@ -1,0 +1,141 @@
+//! Chooses the table that answers one shape of question.
+
+use super::cache::{Layout, Miss, Outline};
+use super::counts::{holders, pair, prior, sum_to};
+use super::raking::{excess, raked};
+use super::{TABLE_CELLS, sparse};
+use crate::data::table::PerVariable;
+use crate::error::Result;
+use crate::infer::engine::Engine;
+use crate::network::Network;
+use itertools::Itertools;
+use std::rc::Rc;
+
+/// The most cells times pairs in a table of over four variables, or one that only corrects.
+const WIDE_WORK: usize = 1_500_000;
+/// A miss counts from so many standard deviations of what chance gives.
+const CLEAR: f64 = 3.0;
+
+/// Whether all of a question's axes make a table that is quick enough to rake.
+pub fn fits(network: &Network, axes: &[usize]) -> bool {
+    let cells = network.groupings().scope(axes.iter().copied()).cells();
+    if axes.len() <= 4 { cells <= TABLE_CELLS } else { is_small(network, axes) }
+}
+
+fn is_small(network: &Network, axes: &[usize]) -> bool {
+    network.groupings().scope(axes.iter().copied()).cells().saturating_mul(axes.len() * (axes.len() - 1) / 2)
+        <= WIDE_WORK
+}
+
+/// How far the network misses the pair of two variables.
+pub fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
+    if let Some(&known) = engine.adjusted.misses.get(&(first, second)) {
+        return Ok(known);
+    }
+    let (network, mut miss) = (engine.network.clone(), Miss::default());
+    let (groupings, finest) = (network.groupings(), network.groupings().finest(second));
+    if let Some(table) = pair(engine, [first, second])? {
+        let (counts, rows, network_table) = (table.values(), table.total(), prior(engine, table.scope())?);
+        let expected = network_table.cells.iter().map(|share| share * rows).collect_vec();
+        let noise = 1.0 + network_table.sampled.map_or(0.0, |sampled| rows / sampled as f64);
+        let filled = expected.iter().map(|rows| rows / (rows + 0.5)).sum::<f64>();
+        miss.excess = (excess(&counts, &expected, noise).0 - CLEAR * noise * (2.0 * filled).sqrt()).max(0.0);
+        if finest != second
+            && let Some(fine) = pair(engine, [first, finest])?
+        {
+            // Each piece with its own rows, and the shares of its bin.
+            let of_pieces = sum_to(&network, &fine.values(), fine.scope(), &groupings.scope([finest]));
+            let of_bins = sum_to(&network, &counts, table.scope(), &groupings.scope([second]));
+            let expected = groupings.cells_in(fine.scope(), table.scope()).into_iter().zip(of_pieces.iter().cycle());
+            let expected = expected
+                .map(|(cell, rows)| counts[cell as usize] * rows / of_bins[cell as usize % of_bins.len()].max(1e-300))
+                .collect_vec();
+            // Akaike's rule: the gain must be as large again as what chance gives.
+            miss.needs_pieces = excess(&fine.values(), &expected, 2.0).0 > 0.0;
+        }
+    }
+    engine.adjusted.bytes += 48;
+    engine.adjusted.misses.insert((first, second), miss);
+    Ok(miss)
+}
+
+/// The `candidates` whose pairs with any of `variables` the network clearly misses, the worst first.
+fn most_missed(
+    engine: &mut Engine,
+    candidates: impl Iterator<Item = usize>,
+    variables: &[usize],
+) -> Result<Vec<usize>> {
+    let (network, mut missed) = (engine.network.clone(), Vec::new());
+    for axis in candidates {
+        let mut sum = 0.0;
+        for &other in variables {
+            let miss = miss(engine, other, network.groupings().variable(axis))?;
+            sum += miss.excess + f64::from(miss.needs_pieces && network.groupings().is_fine(axis));
+        }
+        missed.extend((sum > 0.0).then_some((sum, axis)));
+    }
+    Ok(missed.into_iter().sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, axis)| axis).collect())
+}
+
+/// The layout for targets and given axes that are as fine as the question would like.
+pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> {
+    let network = engine.network.clone();
+    let (groupings, mut axes) = (network.groupings(), wanted.clone());
+    let variables = axes.iter().map(|&axis| groupings.variable(axis)).collect_vec();
+    let is_held = !holders(&network, &variables).is_empty();
+    if is_held && (*count, axes.len()) == (1, 2) && !fits(&network, &axes) {
+        return sparse::pair(engine, axes[1], axes[0]);
+    }
+    // The given variables give up their pieces before the targets do.
+    for place in (0..axes.len()).rev() {
+        if !fits(&network, &axes)
+            && (fits(&network, &variables) || (place < *count && !fits(&network, &axes[..*count])))
+        {
+            axes[place] = variables[place];
+        }
+    }
+    let is_whole = fits(&network, &axes);
+    if !is_whole {
+        let given = axes.drain(*count..).collect_vec();
+        if !fits(&network, &axes) {
+            return Ok(Layout::Network);
+        }
+        for axis in most_missed(engine, given.into_iter(), &variables[..*count])? {
+            let has_room = |&axis: &usize| {
+                let longer = [&axes[..], &[axis]].concat();
+                is_small(&network, &longer) || (longer.len() == 2 && fits(&network, &longer))
+            };
+            let found = [axis, groupings.variable(axis)].into_iter().find(has_room);
+            axes.extend(found);
+        }
+        axes[*count..].sort_unstable();
+    }
+
+    let outline = ((*count, axes.clone()), is_whole);
+    if let Some(known) = engine.adjusted.tables.get(&outline) {
+        return Ok(known.clone());
+    }
+    let links = if is_held { PerVariable::new() } else { links(engine, &axes, &variables)? };
+    let table = raked(engine, &axes[*count..], &axes[..*count], &links, is_whole)?;
+    engine.adjusted.bytes += 256 + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
+    let layout = Layout::Dense(Rc::new(table));
+    engine.adjusted.tables.insert(outline, layout.clone());
+    Ok(layout)
+}
+
+/// The links to add to the `axes` of a question about `variables` across relations, so that an
+/// effect which the network misses is carried through them.
+fn links(engine: &mut Engine, axes: &[usize], variables: &[usize]) -> Result<PerVariable> {
+    let network = engine.network.clone();
+    let provenance = network.provenance("a question across relations")?;
+    let in_table = axes.iter().map(|&axis| network.groupings().variable(axis)).collect_vec();
+    let is_link = |variable: &usize| !variables.contains(variable) && provenance.holders(*variable).nth(1).is_some();
+    let mut all = axes.to_vec();
+    for link in most_missed(engine, (0..network.variables().len()).filter(is_link), &in_table)? {
+        all.push(link);
+        if !(is_small(&network, &all) || (all.len() == 3 && fits(&network, &all))) {
+            all.pop();
+        }
+    }
+    Ok(all[axes.len()..].into())
+}

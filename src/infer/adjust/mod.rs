@@ -1,0 +1,224 @@
+//! The network's answers, adjusted to the margins.
+//!
+//! | Question | Answer |
+//! |---|---|
+//! | One or two variables of a relation, or a preserved table | Its counts |
+//! | A few more, or variables of several relations | The network's table, raked to the pairs inside it |
+//! | Most of a row as evidence | The network's answer times its calibration |
+//! | Any other that is too wide for a table | The network's answer times the ratio of raked to plain, over the given variables that it misses most |
+
+pub(super) mod cache;
+mod counts;
+mod layout;
+pub(super) mod means;
+mod raking;
+mod sparse;
+pub(super) mod unknown;
+
+use super::engine::Engine;
+use super::evidence::{Evidence, HARD};
+use crate::data::table::PerVariable;
+use crate::error::Result;
+use crate::network::Network;
+use crate::network::conditional::normalize;
+use crate::network::margins::Calibration;
+pub use cache::Footing;
+use cache::{Layout, Outline, Raked};
+pub(super) use counts::{holders, sum_to};
+pub(super) use layout::fits;
+use smallvec::{SmallVec, smallvec};
+use std::rc::Rc;
+
+/// The most cells of a dense table.
+const TABLE_CELLS: usize = 1 << 20;
+/// From so many given variables on, if they are half of a relation's, the evidence counts as a row.
+pub const WHOLE_ROW: usize = 5;
+
+pub type Shares = SmallVec<[f64; 16]>;
+
+pub struct Answer {
+    /// The joint distribution of the targets, hidden states included, the last varying fastest.
+    pub cells: Shares,
+    /// The axis that each target got, which is by its states if its pieces were too many.
+    pub axes: PerVariable,
+    pub footing: Footing,
+    /// The share of all rows that meet the evidence, where a table says so.
+    pub share: Option<f64>,
+    /// The given axes of that table.
+    pub given: PerVariable,
+}
+
+/// The distribution of the `targets`, which are axes of distinct variables, given the evidence on
+/// all other variables. `None` if that is impossible.
+#[inline]
+pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
+    let network = engine.network.clone();
+    let (Some(margins), groupings) =
+        (network.model().margins.as_ref().filter(|_| !targets.is_empty()), network.groupings())
+    else {
+        return of_network(engine, targets, evidence);
+    };
+    if evidence.is_contradictory() {
+        return Ok(None);
+    }
+    let is_given = |&variable: &usize| !targets.iter().any(|&axis| groupings.variable(axis) == variable);
+    let mut given: SmallVec<[usize; 64]> = evidence.variables().filter(is_given).collect();
+    if let [only] = *targets {
+        let target = groupings.variable(only);
+        let determines = |&&(from, to): &&(usize, usize)| to == target && evidence.state(&network, from).is_some();
+        if let Some(&(from, _)) = margins.look_ups.iter().take_while(|_| given.len() > 1).find(determines) {
+            given = smallvec![from];
+        } else if given.len() >= WHOLE_ROW
+            && let Some(calibration) = calibration(engine, target, &given)?
+        {
+            return calibrated(engine, only, evidence, &calibration);
+        }
+    }
+
+    let mut outline: Outline = (targets.len(), targets.into());
+    for &variable in &given {
+        // Beside other evidence, the piece of a value is worth its noise only where it says more than the bin.
+        let is_fine = evidence.cuts_a_bin(variable)
+            || (evidence.piece(&network, variable).is_some()
+                && (given.len() == 1 || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces));
+        outline.1.push(if is_fine { groupings.finest(variable) } else { variable });
+    }
+    let (mut cells, axes, footing, given, plain) = match &find_layout(engine, outline)? {
+        Layout::Network => return of_network(engine, targets, evidence),
+        Layout::Sparse(pair) => {
+            let &[given, target] = pair.listed.scope().variables() else { unreachable!("it is a pair") };
+            (
+                pair.slice(&evidence.groups(&network, given)).into(),
+                smallvec![target],
+                Footing::Counts,
+                smallvec![given],
+                None,
+            )
+        }
+        Layout::Dense(table) => {
+            let plain = table.plain.as_ref().map(|plain| slice(&network, table, plain, evidence));
+            let axes = [&table.targets, &table.given].map(|scope| PerVariable::from_slice(scope.variables()));
+            (slice(&network, table, &table.cells, evidence), axes[0].clone(), table.footing, axes[1].clone(), plain)
+        }
+    };
+    let share = normalize(&mut cells);
+    if share == 0.0 || !share.is_finite() {
+        return of_network(engine, targets, evidence);
+    }
+    if let Some(plain) = plain {
+        let Some(base) = of_network(engine, &axes, evidence)? else { return Ok(None) };
+        let base = network.groupings().spread(&base.cells, &groupings.scope(axes.iter().copied()));
+        cells
+            .iter_mut()
+            .zip(base)
+            .zip(plain)
+            .for_each(|((cell, base), plain)| *cell *= if plain > 0.0 { base / plain } else { 0.0 });
+        if !normalize(&mut cells).is_normal() {
+            return of_network(engine, targets, evidence);
+        }
+    }
+    Ok(Some(Answer { cells, axes, footing, share: (footing != Footing::Correction).then_some(share), given }))
+}
+
+/// By the targets' states, however fine their axes.
+#[inline]
+pub(super) fn of_network(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
+    let axes: PerVariable = targets.iter().map(|&axis| engine.network.groupings().variable(axis)).collect();
+    let cells = engine.posterior(&axes, evidence)?.map(Shares::from_slice);
+    Ok(cells.map(|cells| Answer { cells, axes, footing: Footing::Network, share: None, given: PerVariable::new() }))
+}
+
+#[inline]
+fn find_layout(engine: &mut Engine, outline: Outline) -> Result<Layout> {
+    if let Some((_, layout)) = engine.adjusted.latest.as_ref().filter(|(latest, _)| *latest == outline) {
+        return Ok(layout.clone());
+    }
+    let layout = match engine.adjusted.layouts.get(&outline) {
+        Some(known) => known.clone(),
+        None => {
+            engine.make_room();
+            let layout = layout::choose(engine, &outline)?;
+            engine.adjusted.bytes += 128 + 8 * outline.1.len();
+            engine.adjusted.layouts.insert(outline.clone(), layout.clone());
+            layout
+        }
+    };
+    Ok(engine.adjusted.latest.insert((outline, layout)).1.clone())
+}
+
+/// The sum of the rows of a table's `cells` that the evidence leaves.
+#[inline]
+fn slice(network: &Network, table: &Raked, cells: &[f64], evidence: &Evidence) -> Shares {
+    let mut rows: SmallVec<[(usize, f64); 1]> = smallvec![(0, 1.0)];
+    for (axis, size) in table.given.axes() {
+        match &evidence.groups(network, axis)[..] {
+            [(group, own)] => {
+                rows.iter_mut().for_each(|(row, weight)| (*row, *weight) = (*row * size + group, *weight * own))
+            }
+            groups => {
+                rows = rows
+                    .iter()
+                    .flat_map(|&(row, weight)| {
+                        groups.iter().map(move |(group, own)| (row * size + group, weight * own))
+                    })
+                    .collect()
+            }
+        }
+    }
+    let mut sums: Shares = smallvec![0.0; table.targets.cells()];
+    for (row, weight) in rows {
+        let row = &cells[row * sums.len()..];
+        sums.iter_mut().zip(row).for_each(|(sum, cell)| *sum += weight * cell);
+    }
+    sums
+}
+
+/// The calibration of `target`, if the `given` variables are most of the relation that it is for.
+#[inline]
+fn calibration(engine: &mut Engine, target: usize, given: &[usize]) -> Result<Option<Rc<Calibration>>> {
+    let (network, cache) = (&*engine.network, &mut engine.adjusted);
+    let found = match cache.calibrations.get(&target) {
+        Some(known) => known.clone(),
+        None => {
+            let found = counts::margins(network).calibration(
+                target,
+                network.variables()[target].states.len(),
+                network.sizes(),
+            )?;
+            cache.bytes +=
+                found.iter().flat_map(|own| &own.factors).map(|(_, factors)| 4 * factors.len()).sum::<usize>();
+            cache.calibrations.entry(target).or_insert(found.map(Rc::new)).clone()
+        }
+    };
+    let relations = &network.provenance("a calibration")?.relations;
+    Ok(found.filter(|own| {
+        let relation = &relations[own.relation];
+        let held = if relations.len() == 1 {
+            given.len()
+        } else {
+            given.iter().filter(|&&variable| relation.holds(variable)).count()
+        };
+        2 * held >= relation.variables.len() - 1
+    }))
+}
+
+#[inline]
+fn calibrated(
+    engine: &mut Engine,
+    target: usize,
+    evidence: &Evidence,
+    calibration: &Calibration,
+) -> Result<Option<Answer>> {
+    let Some(mut answer) = of_network(engine, &[target], evidence)? else { return Ok(None) };
+    let known = &mut answer.cells[..engine.network.variables()[answer.axes[0]].states.len()];
+    let (before, width) = (known.iter().sum::<f64>(), known.len());
+    for (other, factors) in calibration.factors.iter().filter(|(other, _)| evidence.roles[*other] == HARD) {
+        known
+            .iter_mut()
+            .zip(&factors[usize::from(evidence.states[*other]) * width..])
+            .for_each(|(share, &factor)| *share *= f64::from(factor));
+    }
+    normalize(known);
+    known.iter_mut().for_each(|share| *share *= before);
+    Ok(Some(Answer { footing: Footing::Correction, ..answer }))
+}

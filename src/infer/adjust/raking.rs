@@ -1,0 +1,144 @@
+//! Rakes the network's table over some axes to the margins inside it.
+
+use super::cache::{Footing, Raked};
+use super::counts::{Prior, counts, holders, margins, prior, sum_to};
+use crate::data::rake::{Target, rake};
+use crate::data::table::Scope;
+use crate::error::Result;
+use crate::infer::engine::Engine;
+use crate::infer::plan::check_memory;
+use crate::network::Network;
+use crate::network::conditional::normalize;
+use itertools::Itertools;
+
+/// Raking ends when every cell of every margin is this near to its share.
+const TOLERANCE: f64 = 2e-5;
+/// The most rounds, and the most cells times margins in all of them, beyond a few rounds.
+const ROUNDS: (usize, usize) = (12, 200);
+const WORK: usize = 100_000_000;
+/// A pair's cell is never smoothed by more than this share, nor by more than so many standard errors.
+const SMOOTHED_SHARE: f64 = 0.0004;
+const SMOOTHED_ERRORS: f64 = 2.0;
+
+/// The table over `given` and `targets`, from one over those and the `links`. Unless it `is_whole`
+/// question, it is kept together with the network's, to correct that one's answers.
+pub fn raked(
+    engine: &mut Engine,
+    given: &[usize],
+    targets: &[usize],
+    links: &[usize],
+    is_whole: bool,
+) -> Result<Raked> {
+    let network = engine.network.clone();
+    let groupings = network.groupings();
+    let (kept, scope) = (groupings.scope([given, targets].concat()), groupings.scope([given, targets, links].concat()));
+    let variables = groupings.coarse(&scope).variables().iter().copied().sorted().collect_vec();
+    let (relations, count) = (holders(&network, &variables), variables.len());
+    let (given, targets) = (groupings.scope(given.iter().copied()), groupings.scope(targets.iter().copied()));
+    let has_margin =
+        count <= 2 || margins(&network).preserved.iter().any(|set| variables.iter().all(|own| set.contains(own)));
+    check_memory(
+        &network,
+        (scope.cells() * if has_margin { 24 } else { 24 + 2 * count * (count + 1) }) as f64,
+        engine.limits.query_bytes,
+    )?;
+    if has_margin && let Some(mut cells) = counts(engine, &relations, &scope)? {
+        normalize(&mut cells);
+        let plain = if is_whole { None } else { Some(prior(engine, &scope)?.cells) };
+        return Ok(Raked {
+            given,
+            targets,
+            cells,
+            plain,
+            footing: if is_whole { Footing::Counts } else { Footing::Correction },
+        });
+    }
+
+    let Prior { cells: plain, sampled } = prior(engine, &scope)?;
+    // Across relations, each margin comes from its own. They must first agree on each variable.
+    let source = |part: &Scope| {
+        if relations.is_empty() { holders(&network, groupings.coarse(part).variables()) } else { relations.clone() }
+    };
+    let mut singles = Vec::new();
+    for axis in scope.axes() {
+        let part = Scope::from_iter([axis]);
+        let mut shares =
+            counts(engine, &source(&part), &part)?.unwrap_or_else(|| sum_to(&network, &plain, &scope, &part));
+        if relations.is_empty() && margins(&network).filled.contains(&groupings.variable(axis.0)) {
+            shares.last_mut().into_iter().for_each(|null| *null *= 1e-9);
+        }
+        normalize(&mut shares);
+        singles.push((part, shares));
+    }
+    let preserved =
+        margins(&network).preserved.iter().map(|set| scope.filter(|axis| set.contains(&groupings.variable(axis))));
+    let larger = preserved.filter(|part| part.variables().len() > 2).collect_vec();
+    let mut all = Vec::new();
+    for part in scope.axes().array_combinations::<2>().map(Scope::from_iter).chain(larger) {
+        let Some(counts) = counts(engine, &source(&part), &part)? else { continue };
+        let own = singles.iter().filter(|(single, _)| part.variables().contains(&single.variables()[0]));
+        let own = own
+            .map(|(single, shares)| Target { groups: groupings.cells_in(&part, single), totals: shares.clone() })
+            .collect_vec();
+        let expected = sum_to(&network, &plain, &scope, &part);
+        let totals = smoothed(&network, &part, counts, expected, &own);
+        all.push(Target { groups: groupings.cells_in(&scope, &part), totals });
+    }
+    all.extend(singles.into_iter().map(|(part, totals)| Target { groups: groupings.cells_in(&scope, &part), totals }));
+
+    let mut cells = plain.clone();
+    rake(&mut cells, &all, TOLERANCE, (WORK / (scope.cells() * all.len())).clamp(ROUNDS.0, ROUNDS.1));
+    let is_held = !relations.is_empty();
+    // The noise of a sampled table cancels in the ratio. Within a relation the pairs remove it.
+    let is_answer = is_whole && (is_held || sampled.is_none());
+    let reduce = |cells: Vec<f64>| if links.is_empty() { cells } else { sum_to(&network, &cells, &scope, &kept) };
+    let footing = if is_whole { Footing::Pairs } else { Footing::Correction };
+    Ok(Raked { given, targets, cells: reduce(cells), plain: (!is_answer).then(|| reduce(plain)), footing })
+}
+
+/// The shares that a wider table is to have in `part`, which meet the `singles` of its axes.
+///
+/// Thin cells are mostly noise, and raking to all of it would overfit. So each count is drawn toward
+/// the `expected` share, as far as the counts are spread no more than chance would spread them, but
+/// only within limits that keep the table in agreement with the pair.
+fn smoothed(
+    network: &Network,
+    part: &Scope,
+    mut counts: Vec<f64>,
+    mut expected: Vec<f64>,
+    singles: &[Target],
+) -> Vec<f64> {
+    let rows: f64 = counts.iter().sum();
+    let coarse = network.groupings().coarse(part);
+    let is_exact = match *coarse.variables() {
+        [a, b] => margins(network).look_ups.iter().any(|&pair| pair == (a, b) || pair == (b, a)),
+        _ => true,
+    };
+    let own = singles.iter().map(|Target { groups, totals }| {
+        let mut totals = vec![0.0; totals.len()];
+        groups.iter().zip(&counts).for_each(|(&group, count)| totals[group as usize] += count);
+        Target { groups: groups.clone(), totals }
+    });
+    let unadjusted = expected.clone();
+    rake(&mut expected, &own.collect_vec(), 1e-6 * rows, 5);
+    let (excess, information) = excess(&counts, &expected, 1.0);
+    let strength = if is_exact { 1e-9 } else { (information / excess.max(1e-9)).clamp(1e-9, 1e12) };
+    for ((count, expected), unadjusted) in counts.iter_mut().zip(expected).zip(unadjusted) {
+        let limit = (SMOOTHED_SHARE * rows).min(SMOOTHED_ERRORS * count.max(1.0).sqrt());
+        // A state that these relations lack, and others have, takes what the network says of it.
+        *count = (expected * (*count + strength) / (expected + strength)).clamp(*count - limit, *count + limit) / rows
+            + 1e-12 * unadjusted;
+    }
+    rake(&mut counts, singles, TOLERANCE / 10.0, 30);
+    counts
+}
+
+/// The chi-square statistic of `counts` beyond what chance makes it, if it has so many times the
+/// usual `noise`; and what that excess would be if every cell were off by its own size.
+pub fn excess(counts: &[f64], expected: &[f64], noise: f64) -> (f64, f64) {
+    counts.iter().zip(expected).fold((0.0, 0.0), |(excess, information), (count, expected)| {
+        // The half keeps a cell that expects next to nothing from deciding.
+        let weight = 1.0 / (expected + 0.5);
+        (excess + ((count - expected).powi(2) - noise * expected) * weight, information + expected * expected * weight)
+    })
+}

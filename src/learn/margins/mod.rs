@@ -1,0 +1,199 @@
+//! Making the margins that a model's answers must meet.
+
+mod calibration;
+mod choice;
+mod means;
+mod misfit;
+mod reweight;
+mod thinning;
+
+use super::schema::Sample;
+use super::spec::Spec;
+use crate::data::counting::{Counted, Counting};
+use crate::data::groupings::Groupings;
+use crate::data::table::{Scope, Table};
+use crate::data::variable::Variable;
+use crate::error::Result;
+use crate::network::finding::{Finding, What};
+use crate::network::margins::{Fit, Margin, Margins, Unlisted};
+use crate::network::{Model, Network};
+use foldhash::HashMap;
+use itertools::Itertools;
+use std::rc::Rc;
+
+/// A variable determines another only on the evidence of this many rows for each of its states,
+/// and of so many outside the other's commonest state.
+const LOOK_UP_ROWS: (f64, f64) = (3.0, 20.0);
+/// A pair with so many cells may have lost its edge to a limit of the search.
+const LARGE_PAIR: usize = 1 << 16;
+
+/// Collects the margins of one relation after another.
+pub struct Builder<'a> {
+    variables: &'a [Variable],
+    groupings: &'a Groupings,
+    spec: &'a Spec,
+    /// What to count in each relation.
+    pub countings: Vec<Counting>,
+    /// For each relation, the place among its scopes from which they only measure the misfit.
+    first_probes: Vec<usize>,
+    probes: Vec<Vec<Table>>,
+    margins: Margins,
+    counts: Vec<(usize, Margin)>,
+    /// For each pair, whether the first determined the second in all relations so far.
+    determines: HashMap<(usize, usize), bool>,
+    /// Large pairs in which one variable says most of what there is to say about the other.
+    strong: Vec<(usize, usize)>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Builder<'a> {
+    /// `preserved` are the sets of variables, in order, to keep beside the pairs.
+    pub fn new(
+        spec: &'a Spec,
+        variables: &'a [Variable],
+        groupings: &'a Groupings,
+        samples: &[Sample],
+        preserved: Vec<Vec<usize>>,
+    ) -> Result<Self> {
+        let (mut countings, dropped) = choice::countings(variables, groupings, samples, &preserved)?;
+        let mut first_probes = Vec::new();
+        for ((counting, sample), factors) in
+            countings.iter_mut().zip(samples).zip(reweight::factors(variables, samples, spec.population))
+        {
+            first_probes.push(counting.scopes.len());
+            counting.scopes.extend(misfit::probes(groupings, &sample.rows, &preserved, samples.len()));
+            counting.factors = factors;
+        }
+        let findings = Vec::from_iter((dropped > 0).then(|| Finding::new("", What::PairsLeftOut(dropped))));
+        let mut margins = Margins::default();
+        (margins.population, margins.preserved) = (spec.population, preserved);
+        let (probes, counts, determines, strong) = Default::default();
+        Ok(Self {
+            variables,
+            groupings,
+            spec,
+            countings,
+            first_probes,
+            probes,
+            margins,
+            counts,
+            determines,
+            strong,
+            findings,
+        })
+    }
+
+    /// Takes what was counted in the next relation.
+    pub fn add(&mut self, Counted { mut tables, sums }: Counted) -> Result<()> {
+        let (relation, groupings) = (self.probes.len(), self.groupings);
+        self.probes.push(tables.split_off(self.first_probes[relation]));
+        let is_reweighted = !self.countings[relation].factors.is_empty();
+        self.margins.relations.push(Fit { rows: tables[0].total(), is_reweighted, ..Fit::default() });
+
+        // For each variable, those that it determines, with the state that each of its own gives.
+        let mut look_ups: HashMap<usize, Vec<(usize, Vec<u16>)>> = HashMap::default();
+        let pairs = tables.iter().filter(|table| table.scope().variables().len() == 2);
+        for table in pairs.unique_by(|table| groupings.coarse(table.scope())) {
+            crate::interrupt::check();
+            let coarse = groupings.coarse(table.scope());
+            let summed = (coarse != *table.scope()).then(|| groupings.sum_to(table, coarse));
+            self.note_ties(summed.as_ref().unwrap_or(table), &mut look_ups);
+        }
+
+        let counts_people = self.spec.weightings[relation].counts.is_some();
+        let mut pooled: HashMap<(usize, usize), Vec<u16>> = HashMap::default();
+        for of_one in &self.countings[relation].sums.iter().copied().zip(&sums).chunk_by(|((number, _), _)| *number) {
+            let (number, by_axis) = (of_one.0, of_one.1.map(|((_, axis), sums)| (axis, &sums[..])).collect());
+            for (axis, means, hidden) in means::pool(number, &by_axis, &look_ups, groupings, counts_people) {
+                self.margins.add_means(relation, number, groupings.variable(axis), &means)?;
+                pooled.extend(
+                    (!hidden.is_empty() && groupings.pieces(groupings.variable(axis)).is_none())
+                        .then_some(((number, axis), hidden)),
+                );
+            }
+        }
+        for table in tables {
+            let margins = thinning::without_small_groups(table, &pooled, groupings);
+            self.counts.extend(margins.into_iter().map(|margin| (relation, margin)));
+        }
+        Ok(())
+    }
+
+    /// Notes whether either variable of a pair determines the other, or nearly.
+    fn note_ties(&mut self, pair: &Table, look_ups: &mut HashMap<usize, Vec<(usize, Vec<u16>)>>) {
+        let (&[first, second], &[_, width]) = (pair.scope().variables(), pair.scope().sizes()) else { return };
+        let (cells, rows) = (pair.nonzero(), pair.total());
+        for (from, to) in [(first, second), (second, first)] {
+            let (sizes, known) = (&self.groupings.sizes, self.variables[from].states.len());
+            // For each state of `from`: its cells, and the state of `to` and the rows in the largest.
+            let (mut best, mut of_to) = (vec![(0, 0, 0.0); sizes[from]], vec![0.0; sizes[to]]);
+            for &(cell, count) in cells.iter() {
+                let (a, b) = (cell as usize / width, cell as usize % width);
+                let (own, other) = if from == first { (&mut best[a], b) } else { (&mut best[b], a) };
+                *own = if count > own.2 { (own.0 + 1, other as u16, count) } else { (own.0 + 1, own.1, own.2) };
+                of_to[other] += count;
+            }
+            let (states, unexplained) =
+                (best.iter().filter(|own| own.0 > 0).count(), rows - of_to.into_iter().fold(0.0, f64::max));
+            let is_enough = rows >= LOOK_UP_ROWS.0 * states as f64 && unexplained >= LOOK_UP_ROWS.1;
+            let is_exact = best[..known].iter().all(|own| own.0 <= 1);
+            *self.determines.entry((from, to)).or_insert(true) &= is_enough && is_exact;
+            let left = rows - best.iter().map(|own| own.2).sum::<f64>();
+            if is_enough && left < unexplained / 2.0 && pair.scope().cells() >= LARGE_PAIR {
+                self.strong.push((first, second));
+            }
+            if is_exact && sizes[to] > 1 && (sizes[to], to) < (sizes[from], from) {
+                look_ups.entry(from).or_default().push((to, best.iter().map(|own| own.1).collect()));
+            }
+        }
+    }
+
+    /// Gives the model its margins, and what depends on both those and its network.
+    pub fn finish(mut self, mut model: Model, samples: &[Sample], filled: &[bool]) -> Result<Model> {
+        for (relation, margin) in thinning::within_budget(self.counts, self.groupings) {
+            debug_assert!(margin.unlisted != Unlisted::Anywhere || margin.table.scope().variables().len() > 1);
+            self.margins.add_counts(relation, &margin, self.groupings)?;
+        }
+        self.margins.look_ups =
+            self.determines.into_iter().filter_map(|(pair, holds)| holds.then_some(pair)).sorted().collect();
+        self.margins.filled = filled.iter().positions(|&is_filled| is_filled).collect();
+        self.findings.extend(lost_edges(&model, self.strong));
+        model.margins = Some(self.margins);
+
+        let network = Rc::new(Network::new("", model)?);
+        let calibrations = calibration::fit(&network, samples, &self.countings);
+        let (misfits, missed) = misfit::measure(&network, &self.probes)?;
+        let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
+        let margins = model.margins.as_mut().expect("just set");
+        calibrations.iter().try_for_each(|(variable, calibration)| margins.add_calibration(*variable, calibration))?;
+        margins.relations.iter_mut().zip(misfits).for_each(|(fit, own)| (fit.misfit, fit.misfits) = own);
+        model
+            .provenance
+            .iter_mut()
+            .for_each(|provenance| provenance.findings.extend(self.findings.iter().chain(&missed).cloned()));
+        Ok(model)
+    }
+}
+
+/// The `strong` pairs that the graph does not join, by an edge of their own or a path of strong ones.
+fn lost_edges(model: &Model, strong: Vec<(usize, usize)>) -> Vec<Finding> {
+    let mut joined = petgraph::unionfind::UnionFind::new(model.variables.len());
+    let is_edge =
+        |&(a, b): &(usize, usize)| model.tables[a].parents.contains(&b) || model.tables[b].parents.contains(&a);
+    let (edges, others): (Vec<_>, Vec<_>) = strong.into_iter().sorted().partition(is_edge);
+    edges.into_iter().for_each(|(a, b)| _ = joined.union(a, b));
+    let finding = |(a, b): (usize, usize)| {
+        Finding::new(&model.variables[a].name, What::LostEdge(model.variables[b].name.clone()))
+    };
+    others.into_iter().filter(|&(a, b)| joined.union(a, b)).map(finding).collect()
+}
+
+/// The variables that a relation's rows hold.
+fn held(rows: &crate::data::rows::Rows, groupings: &Groupings) -> Vec<usize> {
+    (0..groupings.sizes.len() / 2).filter(|&variable| rows.holds(variable)).collect()
+}
+
+/// A scope whose cells can be numbered.
+fn is_countable(scope: &Scope) -> bool {
+    scope.cells() < u32::MAX as usize
+}
