@@ -103,7 +103,8 @@ def pairs(run: Run) -> None:
             misses = []
             for share in several(run.options.questions, draw):
                 answer = probability(run.db, subject.name, share)
-                misses.append((distance(answer, share.truth) * share.rows, f"{share}; {answer}"))
+                size = round(distance(answer, share.truth) * share.rows, 3)
+                misses.append((size, f"{share}; {answer}"))
             if misses:
                 table.row(name, kind, len(misses), percent_within(misses, 5), max(misses)[0])
                 worst.add(f"{name}, {kind}", misses)
@@ -182,8 +183,8 @@ def scored(db: Database, model: str, event: Condition) -> Floats:
 
 def group_misses(
     by: Column, rows: NDArray[np.int64], weights: Floats, hits: Floats, answers: Floats
-) -> Iterator[Miss]:
-    """In standard errors of whichever of the two shares has the larger."""
+) -> Iterator[tuple[bool, float, str]]:
+    """Whether a group is that of NULL, and its miss in the larger of two standard errors."""
     total, squares, hit, answered = (
         np.bincount(by.codes[rows] + 1, weights * term) for term in (1, weights, hits, answers)
     )
@@ -193,7 +194,7 @@ def group_misses(
         error = math.sqrt(max(truth * (1 - truth), answer * (1 - answer), 1e-12) / size)
         label = by.values[group - 1] if group else None
         text = f"{by.name} = {label}: {truth:.4f} of {size:,.0f} rows; {answer:.4f}"
-        yield abs(answer - truth) / error, text
+        yield not group, abs(answer - truth) / error, text
 
 
 def scores(run: Run) -> None:
@@ -201,15 +202,19 @@ def scores(run: Run) -> None:
         "Scores by group",
         f"`lrbn_prob` of up to {TARGETS} labels with whole rows as evidence, on up to"
         f" {SCORED_ROWS:,} of the rows. Its mean is compared with the share in each group of"
-        f" {LARGE_GROUP} or more effective rows that a label of another column makes.",
-        ["Table", "Groups", "Within 1.96 standard errors, %", "Worst", "NULL scores"],
+        f" {LARGE_GROUP} or more effective rows that a label of another column makes. Its"
+        " NULLs are a group too, though a row as evidence leaves them out.",
+        [
+            *["Table", "Groups", "Within 1.96 standard errors, %", "Without groups of NULL, %"],
+            *["Worst", "NULL scores"],
+        ],
     )
     worst = Worst(run)
     for name, subject, questions in subjects(run):
         events = targets(questions)
         asked = questions.random.permutation(len(subject.rows))[:SCORED_ROWS]
         load_asked(run.db, subject, asked)
-        misses, unanswered = [], 0
+        misses, of_labels, unanswered = [], [], 0
         for column, event in events:
             answers = scored(run.db, subject.name, event)
             unanswered += int((column.known[asked] & np.isnan(answers)).sum())
@@ -218,11 +223,14 @@ def scores(run: Run) -> None:
             figures = subject.weights[rows], event.rows[rows].astype(np.float64), answers[usable]
             for by in questions.labels:
                 if by is not column:
-                    own = group_misses(by, rows, *figures)
-                    misses += [(size, f"{as_json(event)} by {text}") for size, text in own]
+                    for is_null, size, text in group_misses(by, rows, *figures):
+                        misses.append((float(size), f"{as_json(event)} by {text}"))
+                        if not is_null:
+                            of_labels.append(misses[-1])
         if misses:
+            labelled = percent_within(of_labels, 1.96) if of_labels else None
             within = at_least(percent_within(misses, 1.96), 95)
-            table.row(name, len(misses), within, float(max(misses)[0]), unanswered)
+            table.row(name, len(misses), within, labelled, max(misses)[0], unanswered)
             worst.add(name, misses)
     worst.print()
 

@@ -49,7 +49,7 @@ class Column:
         self.name, self.states, self.is_number = name, states, is_number
         self.is_date = rows.dtype == DATE
         codes, values = pd.factorize(rows, sort=True)
-        self.codes: NDArray[np.int64] = np.asarray(codes)
+        self.codes: NDArray[np.int32] = codes.astype(np.int32)
         self.values: list[object] = [str(v) if self.is_date else v for v in values.tolist()]
         self.known: Mask = self.codes >= 0
         bins = [match for state in states if (match := _BIN.fullmatch(state))]
@@ -58,14 +58,22 @@ class Column:
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
-        return np.bincount(self.codes[self.known])
+        return np.bincount(self._known_codes)
+
+    @cached_property
+    def _known_codes(self) -> NDArray[np.int32]:
+        return self.codes[self.known]
+
+    @cached_property
+    def _months(self) -> NDArray[np.datetime64]:
+        return np.array(self.values, dtype="datetime64[D]").astype("datetime64[M]")
 
     @cached_property
     def numbers(self) -> Floats:
         return np.array([*self.values, np.nan], dtype=np.float64)[self.codes]
 
     def equal_to(self, code: int) -> Condition:
-        return Condition(self.name, self.values[code], self.codes == code)
+        return Condition(self.name, self.values[code], self.codes == int(code))
 
     def any_value(self, random: np.random.Generator, least_rows: int) -> Condition | None:
         """Each value with that many rows is as likely as any other."""
@@ -74,13 +82,13 @@ class Column:
 
     def typical_code(self, random: np.random.Generator) -> int:
         """That of a random row."""
-        return int(random.choice(len(self.sizes), p=self.sizes / self.sizes.sum()))
+        return int(random.choice(self._known_codes))
 
     def month(self, random: np.random.Generator) -> Condition:
-        months = np.array(self.values, dtype="datetime64[D]").astype("datetime64[M]")
-        month = months[self.typical_code(random)]
+        month = self._months[self.typical_code(random)]
+        first, end = np.searchsorted(self._months, np.array([month, month + 1])).tolist()
         bounds = {">=": f"{month}-01", "<": f"{month + 1}-01"}
-        return Condition(self.name, bounds, (months == month)[self.codes] & self.known)
+        return Condition(self.name, bounds, (self.codes >= first) & (self.codes < end))
 
     def threshold(self, random: np.random.Generator) -> Condition | None:
         """At a number of two significant digits that is not the edge of a bin."""
