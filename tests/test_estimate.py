@@ -119,7 +119,7 @@ def test_basis_says_where_an_answer_comes_from(db):
     table(db, "census", "region int, degree int", rows)
     learn(db, "purchases", "census")
     within = estimate(db, {"product": 1}, {"region": 1})
-    assert "observed" in within.basis
+    assert "counted" in within.basis
     assert "purchases" in within.basis
     assert within.lower_bound == approx(within.probability)
     assert within.upper_bound == approx(within.probability)
@@ -137,6 +137,10 @@ def test_a_tiny_relation_that_observed_both_gives_no_false_certainty(db, require
     table(db, "pilot", "product int, degree int", [(0, 0), (0, 1), (1, 0), (1, 1)] * 5)
     learn(db, "purchases", "census", "pilot", required_edges=required)
     answer = estimate(db, {"product": 1}, {"degree": 1})
+    assert answer.basis == "counted in pilot"
+    assert answer.ci_high - answer.ci_low > 0.35
+    learn(db, "purchases", "census", "pilot", required_edges=required, adjust=False)
+    answer = estimate(db, {"product": 1}, {"degree": 1})
     if required:
         assert answer.basis == "observed in pilot"
         assert answer.ci_high - answer.ci_low > 0.35
@@ -152,7 +156,9 @@ def test_basis_owns_up_to_extrapolation_and_to_bins(db):
     unseen = estimate(db, {"y": True}, {"r": 3})
     assert "extrapolated" in unseen.basis
     assert (unseen.lower_bound, unseen.upper_bound) == (0, 1)
-    assert estimate(db, {"y": True}, {"r": 2}).basis == "observed in b"
+    assert estimate(db, {"y": True}, {"r": 2}).basis == "reweighted in b"
+    assert estimate(db, {"r": 1}, {"age": {">": 80}}).basis == "counted in a"
+    learn(db, "a", "b", population="a", bins={"age": [45]}, adjust=False)
     assert "cuts a bin" in estimate(db, {"r": 1}, {"age": {">": 80}}).basis
     assert estimate(db, {"r": 1}, {"age": {">=": 45}}).basis == "observed in a"
 

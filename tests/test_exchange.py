@@ -50,13 +50,13 @@ def awkward(db):
         age = 18 + 5 * kind + rng.randrange(25) if rng.random() < 0.9 else None
         rows.append((LABELS[kind], age, rng.random() < kind / 10, rng.choice("xy")))
     table(db, "t", '"a label" text, age int, defaulted boolean, "</svg><script>" text', rows)
-    learn(db, "t", bins={"age": [30, 45, 60]})
+    learn(db, "t", bins={"age": [30, 45, 60]}, adjust=False)
 
 
 @pytest.mark.parametrize(("reader", "name"), READERS)
 def test_peers_give_the_same_answers_on_adult(db, shared_data, tmp_path, reader, name):
     db.load_csv("adult", shared_data / "tables" / "adult.csv")
-    learn(db, "adult", max_parents=2, bins={"age": [25, 40, 65]})
+    learn(db, "adult", max_parents=2, bins={"age": [25, 40, 65]}, adjust=False)
     labels = variables(db)
     peer = read_with(db, reader, tmp_path / name)
     assert set(peer.states) == set(labels)

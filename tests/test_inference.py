@@ -68,7 +68,7 @@ def test_learned_networks_with_nulls_agree_with_enumeration(db, seed):
         columns[v][rng.random(2000) < np.where(cause, 0.5, 0.1)] = None
     load_columns(db, "one", columns, truth.names[:5])
     load_columns(db, "two", columns, truth.names[3:])
-    learn(db, "one", "two", smoothing=0 if seed % 2 else None)
+    learn(db, "one", "two", smoothing=0 if seed % 2 else None, adjust=False)
     network = Network.stored(db)
     for cells in network.tables.values():
         assert cells.sum(-1) == approx(1, abs=1e-6)

@@ -217,9 +217,9 @@ def test_smoothing_is_a_number_of_rows(db):
         assert prob(db, {"b": "p"}, {"a": "x"}) == approx((40 + rows / 2) / (50 + rows))
 
 
-def test_default_smoothing_leaves_nothing_impossible(db):
+def test_default_smoothing_leaves_nothing_impossible_in_the_network(db):
     table(db, "t", "x int, y int", repeated({(1, 1): 50, (2, 2): 50}))
-    learn(db, "t")
+    learn(db, "t", adjust=False)
     assert 0 < prob(db, {"y": 1}, {"x": 2}) < 0.05
 
 

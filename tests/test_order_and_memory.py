@@ -133,7 +133,8 @@ def test_many_distinct_amounts_with_cents(db, spelling):
     assert prob(db, {"amount": {"<=": 7000}}) == approx(2 / 7, abs=0.002)
 
 
-def test_the_memory_bound_holds_for_all_relations_together(db):
+@pytest.mark.parametrize(("adjust", "margins"), [(False, 0), (True, 100)])
+def test_the_memory_bound_holds_for_all_relations_together(db, adjust, margins):
     names = [f"r{r}" for r in range(50)]
     for name in names:
         values = ", ".join(f"hashint4(i + {k})::float4 AS {name}_{k}" for k in range(20))
@@ -147,9 +148,9 @@ def test_the_memory_bound_holds_for_all_relations_together(db):
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
     before = peak_megabytes()
-    learn(fresh, *names, max_parents=0)
-    # The setting, the search's caches and the distinct values, as docs/limits.md has them.
-    assert peak_megabytes() - before < 8 + 100 + 32
+    learn(fresh, *names, max_parents=0, adjust=adjust)
+    # The setting, the search's caches, distinct values and margins, as docs/limits.md has them.
+    assert peak_megabytes() - before < 8 + 100 + 32 + margins
     assert len(variables(db)) == 1 + 50 * 20
 
 

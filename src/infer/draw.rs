@@ -31,16 +31,16 @@ pub(super) fn pick(weights: impl Iterator<Item = f64>, rng: &mut impl Rng) -> us
     last
 }
 
-/// A drawn state as a value, or `as_text` as its columns spell it. The value of a bin is drawn in
-/// turn, within the evidence.
+/// A drawn group of an axis as a value, or `as_text` as its columns spell it. The value of a bin or
+/// a piece is drawn in turn, within the evidence.
 pub fn realise(
     network: &Network,
     evidence: &Evidence,
-    position: usize,
-    state: usize,
+    (axis, group): (usize, usize),
     as_text: bool,
     rng: &mut impl Rng,
 ) -> Value {
+    let (position, state) = (network.groupings().variable(axis), network.groupings().state(axis, group).0);
     let variable = &network.variables()[position];
     let point = match &variable.domain {
         _ if state >= variable.states.len() => None,
@@ -50,11 +50,14 @@ pub fn realise(
         }
         Domain::Points { points, .. } => Some(points[state]),
         Domain::Bins(bins) => {
-            let segments = evidence.segments(position, bins, state, None);
+            let piece =
+                network.groupings().pieces(position).filter(|_| axis != position).map(|fine| &fine.pieces[group]);
+            let segments = evidence.segments(position, bins, state, piece);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
             segments
                 .get(pick(segments.iter().map(|segment| segment.weight / whole), rng))
                 .map(|segment| segment.draw(bins, state, rng))
+                .or(piece.map(|piece| piece.low))
         }
     };
     let open_end = point.and_then(|point| variable.open_end(point)).filter(|_| as_text);

@@ -232,7 +232,8 @@ impl Evidence {
                 term.selection.intersect(&Selection::ranges([piece.interval()])).segments(bins, bin).into()
             }
             (Some(term), None) => term.selection.segments(bins, bin).into(),
-            (None, _) => [Segment { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
+            (None, Some(piece)) => Selection::ranges([piece.interval()]).segments(bins, bin).into(),
+            (None, None) => [Segment { interval: bins.interval(bin), from: 0.0, to: 1.0, weight: 1.0 }].into(),
         }
     }
 

@@ -23,6 +23,7 @@ mod plan_cache;
 pub mod query;
 mod relevance;
 mod run;
+pub mod sample;
 mod selection;
 mod stacked;
 #[cfg(test)]

@@ -14,7 +14,6 @@ use crate::error::{Error, Kind, Result};
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use crate::text::{grouped, quoted};
-use std::borrow::Cow;
 
 /// The most rows of a joint table.
 const MAX_COMBINATIONS: f64 = 1e6;
@@ -62,7 +61,7 @@ fn answer(engine: &mut Engine, targets: &[usize], known: &[usize], evidence: &Ev
 }
 
 /// One for each group of an axis, but zero for its NULL if that is `left_out`.
-fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
+pub(super) fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
     let mut weights = vec![1.0; network.groupings().sizes[axis]];
     if left_out && network.variables()[network.groupings().variable(axis)].nullable {
         weights.last_mut().into_iter().for_each(|null| *null = 0.0);
@@ -70,19 +69,23 @@ fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
     weights
 }
 
-/// The share of each group of a target that is known, and that the evidence on the target itself leaves.
-fn left<'a>(network: &Network, axis: usize, evidence: &'a Evidence) -> Cow<'a, [f64]> {
-    let mut weights = known_groups(network, axis, true);
-    if evidence.has(network.groupings().variable(axis)) {
-        let mut given = vec![0.0; weights.len()];
-        evidence.groups(network, axis).into_iter().for_each(|(group, weight)| given[group] = weight);
-        weights.iter_mut().zip(given).for_each(|(weight, given)| *weight *= given);
+/// The share of each group of a target, its NULL included, that the evidence on the target itself leaves.
+pub(super) fn left(network: &Network, axis: usize, evidence: &Evidence) -> Vec<f64> {
+    let is_given = evidence.has(network.groupings().variable(axis));
+    let mut weights = vec![f64::from(!is_given); network.groupings().sizes[axis]];
+    if is_given {
+        evidence.groups(network, axis).into_iter().for_each(|(group, weight)| weights[group] = weight);
     }
-    Cow::Owned(weights)
+    weights
+}
+
+/// The same without its NULL.
+fn known_left(network: &Network, axis: usize, evidence: &Evidence) -> Vec<f64> {
+    known_groups(network, axis, true).into_iter().zip(left(network, axis, evidence)).map(|(a, b)| a * b).collect()
 }
 
 #[inline]
-fn dot(cells: &[f64], weights: &[f64]) -> f64 {
+pub(super) fn dot(cells: &[f64], weights: &[f64]) -> f64 {
     cells.iter().zip(weights).map(|(cell, weight)| cell * weight).sum()
 }
 
@@ -159,7 +162,7 @@ fn of_table(engine: &mut Engine, terms: &[Term], evidence: &Evidence, whole: boo
             let among = |(term, &axis): (&Term, &usize)| match evidence.term(term.variable) {
                 Some(given) if term.is_null() => given.weights_on(network, axis).to_vec(),
                 None if term.is_null() => known_groups(network, axis, false),
-                _ => left(network, axis, evidence).into_owned(),
+                _ => known_left(network, axis, evidence),
             };
             let hit = |(term, &axis): (&Term, &usize)| match evidence.term(term.variable) {
                 Some(given) => Term::new(network, term.variable, given.selection.intersect(&term.selection))
@@ -184,7 +187,7 @@ fn of_table(engine: &mut Engine, terms: &[Term], evidence: &Evidence, whole: boo
 
 /// The distribution of known values of distinct `variables`, on their finest axes if they are
 /// `in_detail`, and else on as fine ones as the evidence on them needs.
-fn within_evidence(
+pub(super) fn within_evidence(
     engine: &mut Engine,
     variables: &[usize],
     evidence: &Evidence,
@@ -202,7 +205,7 @@ fn within_evidence(
             answer.cells.iter_mut().rev().take(network.variables()[only].nullable.into()).for_each(|null| *null = 0.0)
         }
         _ => {
-            let weights = product(answer.axes.iter().map(|&axis| left(network, axis, evidence).into_owned()));
+            let weights = product(answer.axes.iter().map(|&axis| known_left(network, axis, evidence)));
             answer.cells.iter_mut().zip(weights).for_each(|(cell, weight)| *cell *= weight);
         }
     }

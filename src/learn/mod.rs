@@ -76,6 +76,8 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         builder.as_mut().map_or(Ok(()), |builder| builder.add(margins))?;
         sample.drop_pieces();
     }
+    let margins = builder.map(margins::Builder::seal).transpose()?;
+    drop(groupings);
     skips.confirm(&variables, |scope| statistics.pooled(scope));
     let relation = |(position, (source, sample)): (usize, (&Source, &schema::Sample))| {
         let held = (0..sizes.len()).filter(|&variable| sample.rows.holds(variable)).collect_vec();
@@ -99,21 +101,13 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     drop(statistics);
 
     let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
-    let mut model = Model {
-        variables: variables.clone(),
-        tables,
-        elimination,
-        provenance,
-        session,
-        skips: Some(skips),
-        margins: None,
-    };
+    let mut model = Model { variables, tables, elimination, provenance, session, skips: Some(skips), margins: None };
     if spec.smoothing.is_none() {
         model = tilt::apply(model)?;
     }
-    if let Some(builder) = builder {
+    if let Some(margins) = margins {
         reader.begin_phase("fitting the network to the margins");
-        model = builder.finish(model, &samples, &filled)?;
+        model = margins.attach(model, &samples, &filled)?;
     }
     model.provenance.iter_mut().for_each(|provenance| provenance.findings.sort_by_cached_key(Finding::words));
     Ok(model)

@@ -49,8 +49,14 @@ pub enum Layout {
 pub struct Miss {
     /// The chi-square statistic beyond what chance could make it, or zero.
     pub excess: f64,
-    /// Whether the pieces of the second variable say more about the first than its bins do.
-    pub needs_pieces: bool,
+    /// The same for what the pieces of the second variable say about the first, beyond its bins.
+    pub excess_of_pieces: f64,
+}
+
+impl Miss {
+    pub fn needs_pieces(&self) -> bool {
+        self.excess_of_pieces > 0.0
+    }
 }
 
 /// How to answer about two variables that are never known together.

@@ -51,7 +51,7 @@ pub fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
                 .map(|(cell, rows)| counts[cell as usize] * rows / of_bins[cell as usize % of_bins.len()].max(1e-300))
                 .collect_vec();
             // Akaike's rule: the gain must be as large again as what chance gives.
-            miss.needs_pieces = excess(&fine.values(), &expected, 2.0).0 > 0.0;
+            miss.excess_of_pieces = excess(&fine.values(), &expected, 2.0).0.max(0.0);
         }
     }
     engine.adjusted.bytes += 48;
@@ -59,18 +59,24 @@ pub fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
     Ok(miss)
 }
 
-/// The `candidates` whose pairs with any of `variables` the network clearly misses, the worst first.
-fn most_missed(
-    engine: &mut Engine,
-    candidates: impl Iterator<Item = usize>,
-    variables: &[usize],
-) -> Result<Vec<usize>> {
+/// Whether the pieces of `target` depend on any of the `given` variables, beyond what its bins do.
+fn decides_pieces(engine: &mut Engine, given: &[usize], target: usize) -> Result<bool> {
+    given.iter().try_fold(false, |any, &other| Ok(any || miss(engine, other, target)?.needs_pieces()))
+}
+
+/// The `candidates` whose pairs with any of the `axes` the network clearly misses, the worst first.
+fn most_missed(engine: &mut Engine, candidates: impl Iterator<Item = usize>, axes: &[usize]) -> Result<Vec<usize>> {
     let (network, mut missed) = (engine.network.clone(), Vec::new());
     for axis in candidates {
         let mut sum = 0.0;
-        for &other in variables {
-            let miss = miss(engine, other, network.groupings().variable(axis))?;
-            sum += miss.excess + f64::from(miss.needs_pieces && network.groupings().is_fine(axis));
+        let own = network.groupings().variable(axis);
+        for &other_axis in axes {
+            let other = network.groupings().variable(other_axis);
+            let found = miss(engine, other, own)?;
+            sum += found.excess + if axis == own { 0.0 } else { found.excess_of_pieces };
+            if other_axis != other {
+                sum += miss(engine, own, other)?.excess_of_pieces;
+            }
         }
         missed.extend((sum > 0.0).then_some((sum, axis)));
     }
@@ -86,11 +92,18 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
     if is_held && (*count, axes.len()) == (1, 2) && !fits(&network, &axes) {
         return sparse::pair(engine, axes[1], axes[0]);
     }
-    // The given variables give up their pieces before the targets do.
-    for place in (0..axes.len()).rev() {
-        if !fits(&network, &axes)
-            && (fits(&network, &variables) || (place < *count && !fits(&network, &axes[..*count])))
-        {
+    // The given variables give up their pieces before the targets do. A target keeps them if a given
+    // variable decides among them, as a product does among prices.
+    for place in (0..axes.len()).rev().filter(|&place| wanted[place] != variables[place]) {
+        if fits(&network, &axes) {
+            break;
+        }
+        let is_coarse = match place < *count {
+            true if !fits(&network, &axes[..*count]) => true,
+            true => fits(&network, &variables) && !decides_pieces(engine, &variables[*count..], variables[place])?,
+            false => fits(&network, &variables),
+        };
+        if is_coarse {
             axes[place] = variables[place];
         }
     }
@@ -100,7 +113,7 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
         if !fits(&network, &axes) {
             return Ok(Layout::Network);
         }
-        for axis in most_missed(engine, given.into_iter(), &variables[..*count])? {
+        for axis in most_missed(engine, given.into_iter(), &axes.clone())? {
             let has_room = |&axis: &usize| {
                 let longer = [&axes[..], &[axis]].concat();
                 is_small(&network, &longer) || (longer.len() == 2 && fits(&network, &longer))
@@ -128,10 +141,9 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
 fn links(engine: &mut Engine, axes: &[usize], variables: &[usize]) -> Result<PerVariable> {
     let network = engine.network.clone();
     let provenance = network.provenance("a question across relations")?;
-    let in_table = axes.iter().map(|&axis| network.groupings().variable(axis)).collect_vec();
     let is_link = |variable: &usize| !variables.contains(variable) && provenance.holders(*variable).nth(1).is_some();
     let mut all = axes.to_vec();
-    for link in most_missed(engine, (0..network.variables().len()).filter(is_link), &in_table)? {
+    for link in most_missed(engine, (0..network.variables().len()).filter(is_link), axes)? {
         all.push(link);
         if !(is_small(&network, &all) || (all.len() == 3 && fits(&network, &all))) {
             all.pop();

@@ -80,7 +80,8 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
         // Beside other evidence, the piece of a value is worth its noise only where it says more than the bin.
         let is_fine = evidence.cuts_a_bin(variable)
             || (evidence.piece(&network, variable).is_some()
-                && (given.len() == 1 || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces));
+                && (given.len() == 1
+                    || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces()));
         outline.1.push(if is_fine { groupings.finest(variable) } else { variable });
     }
     let (mut cells, axes, footing, given, plain) = match &find_layout(engine, outline)? {

@@ -2,23 +2,28 @@
 
 use super::cache::{Footing, Raked};
 use super::counts::{Prior, counts, holders, margins, prior, sum_to};
+use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::Scope;
 use crate::error::Result;
 use crate::infer::engine::Engine;
 use crate::infer::plan::check_memory;
+use crate::infer::query::{dot, known_groups};
 use crate::network::Network;
 use crate::network::conditional::normalize;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 /// Raking ends when every cell of every margin is this near to its share.
 const TOLERANCE: f64 = 2e-5;
 /// The most rounds, and the most cells times margins in all of them, beyond a few rounds.
 const ROUNDS: (usize, usize) = (12, 200);
 const WORK: usize = 100_000_000;
-/// A pair's cell is never smoothed by more than this share, nor by more than so many standard errors.
-const SMOOTHED_SHARE: f64 = 0.0004;
+/// A pair's cell of states is never smoothed by more than this share of the rows that know both,
+/// nor by more than so many standard errors.
+const SMOOTHED_SHARE: f64 = 0.0002;
 const SMOOTHED_ERRORS: f64 = 2.0;
+/// It is held to those limits and to the singles in turn, so many times.
+const SMOOTHING_ROUNDS: usize = 4;
 
 /// The table over `given` and `targets`, from one over those and the `links`. Unless it `is_whole`
 /// question, it is kept together with the network's, to correct that one's answers.
@@ -81,7 +86,9 @@ pub fn raked(
             .map(|(single, shares)| Target { groups: groupings.cells_in(&part, single), totals: shares.clone() })
             .collect_vec();
         let expected = sum_to(&network, &plain, &scope, &part);
-        let totals = smoothed(&network, &part, counts, expected, &own);
+        // Noise cancels in a sum over a link, whereas smoothing would weaken what it carries.
+        let is_exact = part.variables().iter().any(|axis| links.contains(axis)) || is_kept_exactly(&network, &part);
+        let totals = smoothed(&network, &part, is_exact, counts, expected, &own);
         all.push(Target { groups: groupings.cells_in(&scope, &part), totals });
     }
     all.extend(singles.into_iter().map(|(part, totals)| Target { groups: groupings.cells_in(&scope, &part), totals }));
@@ -96,6 +103,14 @@ pub fn raked(
     Ok(Raked { given, targets, cells: reduce(cells), plain: (!is_answer).then(|| reduce(plain)), footing })
 }
 
+/// Whether `part` is a preserved table or a look-up.
+fn is_kept_exactly(network: &Network, part: &Scope) -> bool {
+    match *network.groupings().coarse(part).variables() {
+        [a, b] => margins(network).look_ups.iter().any(|&pair| pair == (a, b) || pair == (b, a)),
+        _ => true,
+    }
+}
+
 /// The shares that a wider table is to have in `part`, which meet the `singles` of its axes.
 ///
 /// Thin cells are mostly noise, and raking to all of it would overfit. So each count is drawn toward
@@ -104,16 +119,13 @@ pub fn raked(
 fn smoothed(
     network: &Network,
     part: &Scope,
+    is_exact: bool,
     mut counts: Vec<f64>,
     mut expected: Vec<f64>,
     singles: &[Target],
 ) -> Vec<f64> {
     let rows: f64 = counts.iter().sum();
     let coarse = network.groupings().coarse(part);
-    let is_exact = match *coarse.variables() {
-        [a, b] => margins(network).look_ups.iter().any(|&pair| pair == (a, b) || pair == (b, a)),
-        _ => true,
-    };
     let own = singles.iter().map(|Target { groups, totals }| {
         let mut totals = vec![0.0; totals.len()];
         groups.iter().zip(&counts).for_each(|(&group, count)| totals[group as usize] += count);
@@ -123,13 +135,21 @@ fn smoothed(
     rake(&mut expected, &own.collect_vec(), 1e-6 * rows, 5);
     let (excess, information) = excess(&counts, &expected, 1.0);
     let strength = if is_exact { 1e-9 } else { (information / excess.max(1e-9)).clamp(1e-9, 1e12) };
-    for ((count, expected), unadjusted) in counts.iter_mut().zip(expected).zip(unadjusted) {
-        let limit = (SMOOTHED_SHARE * rows).min(SMOOTHED_ERRORS * count.max(1.0).sqrt());
+    let is_known = product(part.variables().iter().map(|&axis| known_groups(network, axis, true)));
+    let limits = network.groupings().spread(&vec![SMOOTHED_SHARE * dot(&counts, &is_known); coarse.cells()], part);
+    let mut ranges = Vec::with_capacity(counts.len());
+    for (count, expected, unadjusted, limit) in izip!(&mut counts, expected, unadjusted, limits) {
+        // The more clearly a cell stands out, the less it is moved.
+        let limit = limit.min(SMOOTHED_ERRORS.powi(2) * count.max(expected).max(1.0) / (*count - expected).abs());
         // A state that these relations lack, and others have, takes what the network says of it.
-        *count = (expected * (*count + strength) / (expected + strength)).clamp(*count - limit, *count + limit) / rows
-            + 1e-12 * unadjusted;
+        let trace = 1e-12 * unadjusted;
+        ranges.push(((*count - limit) / rows + trace, (*count + limit) / rows + trace));
+        *count = expected * (*count + strength) / (expected + strength) / rows + trace;
     }
-    rake(&mut counts, singles, TOLERANCE / 10.0, 30);
+    for _ in 0..SMOOTHING_ROUNDS {
+        counts.iter_mut().zip(&ranges).for_each(|(share, &(low, high))| *share = share.max(low).min(high));
+        rake(&mut counts, singles, TOLERANCE / 10.0, 10);
+    }
     counts
 }
 

@@ -5,8 +5,9 @@
 //! to clearly more or less than was counted, that variable gets a factor for each group and state.
 
 use crate::data::codes::{either_width, index};
-use crate::data::counting::{Counting, reweighted};
+use crate::data::counting::reweighted;
 use crate::data::rows::Rows;
+use crate::data::table::Table;
 use crate::interrupt;
 use crate::learn::schema::Sample;
 use crate::network::Network;
@@ -23,7 +24,8 @@ const SWEEPS: usize = 3;
 /// The most that one step changes the logarithm of a factor.
 const STEP: f32 = 1.5;
 
-pub fn fit(network: &Network, samples: &[Sample], countings: &[Counting]) -> Vec<(usize, Calibration)> {
+/// `factors` are those by which each relation is reweighted.
+pub fn fit(network: &Network, samples: &[Sample], factors: &[Vec<Table>]) -> Vec<(usize, Calibration)> {
     let (relations, count) =
         (&network.provenance("lrbn_learn").expect("it was learned").relations, network.variables().len());
     let population = network.model().margins.as_ref().and_then(|margins| margins.population);
@@ -43,18 +45,24 @@ pub fn fit(network: &Network, samples: &[Sample], countings: &[Counting]) -> Vec
         if targets.is_empty() || affordable < ROWS.0.min(all.len) {
             continue;
         }
-        let factors = &countings[position].factors;
+        let factors = &factors[position];
         let masses = if factors.is_empty() { all.masses.clone() } else { Some(reweighted(all, factors)) };
         let mut rows = Rows { len: all.len, columns: all.columns[..count].to_vec(), masses };
         if rows.len > affordable.min(ROWS.1) {
             rows = rows.thinned(rows.len.div_ceil(affordable.min(ROWS.1)));
         }
+        let shares = |variable| {
+            let mut shares = relation.marginal(variable).unwrap_or_default().to_vec();
+            crate::network::conditional::normalize(&mut shares);
+            shares
+        };
+        let marginals = (0..count).map(shares).collect_vec();
         for target in targets {
             calibrations.push((
                 target,
                 Calibration {
                     relation: position,
-                    factors: Answers::new(network, &rows, target).calibrate(&relation.variables),
+                    factors: Answers::new(network, &rows, &marginals, target).calibrate(&relation.variables),
                 },
             ));
         }
@@ -75,7 +83,7 @@ struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    fn new(network: &'a Network, all: &Rows, target: usize) -> Self {
+    fn new(network: &'a Network, all: &Rows, marginals: &[Vec<f64>], target: usize) -> Self {
         let width = network.variables()[target].states.len();
         let rows =
             all.select(&(0..all.len as u32).filter(|&row| all.column(target).get(row as usize) < width).collect_vec());
@@ -83,18 +91,16 @@ impl<'a> Answers<'a> {
         let tables = network.children(target).iter().copied().chain([target]);
         for child in tables.filter(|&child| network.family(child).all(|member| rows.holds(member))) {
             interrupt::check();
-            let (scope, cells) = (network.scope(network.family(child)), network.cells(child));
+            let (scope, cells) =
+                (network.scope(network.family(child)), without_nulls(network, child, marginals, target));
             let stride = scope.strides()[scope.variables().iter().take_while(|&&member| member != target).count()];
             for (row, shares) in shares.chunks_exact_mut(width).enumerate() {
-                // A NULL is no evidence.
-                if child == target || network.variables()[child].label(rows.column(child).get(row)).is_some() {
-                    let first = scope.cell(|member| if member == target { 0 } else { rows.column(member).get(row) });
-                    shares
-                        .iter_mut()
-                        .zip(cells[first..].iter().step_by(stride))
-                        .for_each(|(share, cell)| *share *= *cell as f32 + 1e-12);
-                    normalize(shares);
-                }
+                let first = scope.cell(|member| if member == target { 0 } else { rows.column(member).get(row) });
+                shares
+                    .iter_mut()
+                    .zip(cells[first..].iter().step_by(stride))
+                    .for_each(|(share, cell)| *share *= *cell as f32 + 1e-12);
+                normalize(shares);
             }
         }
         let mut answers = Self { network, target, width, shares, residuals: vec![0.0; 2 * rows.len * width], rows };
@@ -164,6 +170,25 @@ impl<'a> Answers<'a> {
         });
         self.compare();
     }
+}
+
+/// The table of `child` as a row meets it, in which a NULL is no evidence. That of the child is
+/// summed out, and that of a parent stands for all of its states, in their overall shares.
+fn without_nulls(network: &Network, child: usize, marginals: &[Vec<f64>], target: usize) -> Vec<f64> {
+    let (scope, mut cells) = (network.scope(network.family(child)), network.cells(child).to_vec());
+    for ((member, size), stride) in scope.axes().zip(scope.strides()) {
+        if member == target || !network.variables()[member].nullable {
+            continue;
+        }
+        let weight = |state: usize| if member == child { 1.0 } else { marginals[member][state] };
+        for block in cells.chunks_exact_mut(size * stride) {
+            for offset in 0..stride {
+                block[(size - 1) * stride + offset] =
+                    (0..size).map(|state| weight(state) * block[state * stride + offset]).sum();
+            }
+        }
+    }
+    cells
 }
 
 #[inline]

@@ -15,7 +15,7 @@ use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::finding::{Finding, What};
-use crate::network::margins::{Fit, Margin, Margins, Unlisted};
+use crate::network::margins::{Fit, Margin, Margins};
 use crate::network::{Model, Network};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -26,6 +26,8 @@ use std::rc::Rc;
 const LOOK_UP_ROWS: (f64, f64) = (3.0, 20.0);
 /// A pair with so many cells may have lost its edge to a limit of the search.
 const LARGE_PAIR: usize = 1 << 16;
+/// Its tie is strong if one variable saves this part of the errors in guessing the other.
+const STRONG: f64 = 0.25;
 
 /// Collects the margins of one relation after another.
 pub struct Builder<'a> {
@@ -41,7 +43,7 @@ pub struct Builder<'a> {
     counts: Vec<(usize, Margin)>,
     /// For each pair, whether the first determined the second in all relations so far.
     determines: HashMap<(usize, usize), bool>,
-    /// Large pairs in which one variable says most of what there is to say about the other.
+    /// Large pairs with a strong tie.
     strong: Vec<(usize, usize)>,
     findings: Vec<Finding>,
 }
@@ -138,8 +140,9 @@ impl<'a> Builder<'a> {
             let is_enough = rows >= LOOK_UP_ROWS.0 * states as f64 && unexplained >= LOOK_UP_ROWS.1;
             let is_exact = best[..known].iter().all(|own| own.0 <= 1);
             *self.determines.entry((from, to)).or_insert(true) &= is_enough && is_exact;
-            let left = rows - best.iter().map(|own| own.2).sum::<f64>();
-            if is_enough && left < unexplained / 2.0 && pair.scope().cells() >= LARGE_PAIR {
+            // The largest cell of a state has one row by chance alone.
+            let left = rows - best.iter().map(|own| (own.2 - 1.0).max(0.0)).sum::<f64>();
+            if is_enough && left < (1.0 - STRONG) * unexplained && pair.scope().cells() >= LARGE_PAIR {
                 self.strong.push((first, second));
             }
             if is_exact && sizes[to] > 1 && (sizes[to], to) < (sizes[from], from) {
@@ -148,20 +151,37 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Gives the model its margins, and what depends on both those and its network.
-    pub fn finish(mut self, mut model: Model, samples: &[Sample], filled: &[bool]) -> Result<Model> {
+    /// Encodes the counts, once all relations are added.
+    pub fn seal(mut self) -> Result<Sealed> {
         for (relation, margin) in thinning::within_budget(self.counts, self.groupings) {
-            debug_assert!(margin.unlisted != Unlisted::Anywhere || margin.table.scope().variables().len() > 1);
             self.margins.add_counts(relation, &margin, self.groupings)?;
         }
         self.margins.look_ups =
             self.determines.into_iter().filter_map(|(pair, holds)| holds.then_some(pair)).sorted().collect();
+        let factors = self.countings.into_iter().map(|counting| counting.factors).collect();
+        Ok(Sealed { margins: self.margins, factors, probes: self.probes, strong: self.strong, findings: self.findings })
+    }
+}
+
+/// Margins that wait for their network.
+pub struct Sealed {
+    margins: Margins,
+    /// By which each relation is reweighted.
+    factors: Vec<Vec<Table>>,
+    probes: Vec<Vec<Table>>,
+    strong: Vec<(usize, usize)>,
+    findings: Vec<Finding>,
+}
+
+impl Sealed {
+    /// Gives the model its margins, and what depends on both those and its network.
+    pub fn attach(mut self, mut model: Model, samples: &[Sample], filled: &[bool]) -> Result<Model> {
         self.margins.filled = filled.iter().positions(|&is_filled| is_filled).collect();
         self.findings.extend(lost_edges(&model, self.strong));
         model.margins = Some(self.margins);
 
         let network = Rc::new(Network::new("", model)?);
-        let calibrations = calibration::fit(&network, samples, &self.countings);
+        let calibrations = calibration::fit(&network, samples, &self.factors);
         let (misfits, missed) = misfit::measure(&network, &self.probes)?;
         let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
         let margins = model.margins.as_mut().expect("just set");

@@ -3,7 +3,9 @@
 use crate::data::variable::Domain;
 use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
-use crate::infer::draw::{Sampler, realise};
+use crate::infer::draw::realise;
+use crate::infer::impute::refine;
+use crate::infer::sample::Draws;
 use crate::pg::asker::{About, Question, Subject, ask};
 use crate::pg::catalog;
 use crate::pg::given::Given;
@@ -19,12 +21,13 @@ const MAX_ROWS: i64 = 100_000_000;
 pub fn impute(call: &Call) -> Answer {
     ask(call, About::Variables, |Question { network, engine, imputer, subject, evidence }| {
         let rng = &mut session::rng();
-        Ok(imputer.impute(engine, &subject.variables, evidence, rng)?.map(|states| {
-            let entry = |(&variable, state): (&usize, usize)| {
-                (network.variables()[variable].name.as_str(), realise(network, evidence, variable, state, false, rng))
-            };
-            json::object(subject.variables.iter().zip(states).map(entry))
-        }))
+        let Some(states) = imputer.impute(engine, &subject.variables, evidence, rng)? else { return Ok(None) };
+        let entry = |(&variable, state): (&usize, usize)| {
+            let group = refine(engine, (variable, state), evidence, rng)?;
+            Ok((network.variables()[variable].name.as_str(), realise(network, evidence, group, false, rng)))
+        };
+        let entries: Vec<_> = subject.variables.iter().zip(states).map(entry).collect::<Result<_>>()?;
+        Ok(Some(json::object(entries.into_iter())))
     })
 }
 
@@ -63,19 +66,19 @@ pub fn sample(call: &Call) -> Answer {
     if !given.read(call, network, &subject.is_asked)? {
         return Ok(None);
     }
-    let Some(mut sampler) = Sampler::new(&mut model.engine.borrow_mut(), &subject.variables, &given.evidence)? else {
+    let Some(mut draws) = Draws::new(&mut model.engine.borrow_mut(), &subject.variables, &given.evidence)? else {
         return Ok(None);
     };
 
-    sampler.prepare();
+    let axes = draws.axes.clone();
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
     for _ in 0..count {
-        let states = sampler.draw(rng);
+        let groups = draws.draw(rng);
+        let group = |variable: usize| (axes[variable], usize::from(groups[variable]));
         for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
-            let state = usize::from(states[*variable]);
-            if let Some(known) = cells.get_mut(state) {
+            if let Some(known) = cells.get_mut(group(*variable).1) {
                 *cell = *known.get_or_insert_with(|| {
-                    writer.write(&realise(network, &given.evidence, *variable, state, writer.is_text, rng))
+                    writer.write(&realise(network, &given.evidence, group(*variable), writer.is_text, rng))
                 });
             }
         }
@@ -83,14 +86,7 @@ pub fn sample(call: &Call) -> Answer {
             for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
-                *cell = writer.write(&realise(
-                    network,
-                    &given.evidence,
-                    *variable,
-                    states[*variable].into(),
-                    writer.is_text,
-                    rng,
-                ));
+                *cell = writer.write(&realise(network, &given.evidence, group(*variable), writer.is_text, rng));
             }
             Ok(&row)
         })?;
