@@ -67,6 +67,7 @@ fn strengths(table: &Conditional, family: &Family, sizes: &[usize]) -> Vec<f64> 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::table::Scope;
 
     /// The table of the last variable given the others, from each relation's counts.
     fn estimated(sizes: &[usize], cover: &[&[f64]], smoothing: Option<f64>) -> (Vec<f64>, Vec<f64>) {
