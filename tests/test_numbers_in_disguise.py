@@ -162,3 +162,34 @@ def test_one_integer_that_is_no_date_leaves_them_numbers(db):
     assert expect(db, "v") == approx(sum(values) / 32, abs=1e-3)
     assert prob(db, {"v": {">": 20190131}}) == approx(share(db, "t", "v > 20190131"), abs=0.01)
     assert not any("2019-" in state for state in variables(db)["v"])
+
+
+@pytest.mark.parametrize(
+    ("size", "label", "covered", "number"),
+    [
+        (100, "85+", "v >= 85", 95),
+        (100, ">85", "v > 85", 86),
+        (100, "<13", "v < 13", 2),
+        (100, "13 or less", "v <= 13", 13),
+        (8, "3+", "v >= 3", 6),
+    ],
+)
+def test_a_top_code_shares_a_bin_with_the_numbers_it_covers(db, size, label, covered, number):
+    db.run(
+        f"""CREATE TABLE two AS SELECT v, {covered} AS y
+            FROM generate_series(1, 4000) i, mod(i, {size}) v"""
+    )
+    db.run(
+        f"""CREATE TABLE one AS
+            SELECT CASE WHEN y THEN '{label}' ELSE v::text END AS v, y AS x FROM two"""
+    )
+    learn(db, "one", "two", **saturated(["v", "x"], ["v", "y"]))
+    assert prob(db, {"x": True}, {"y": True}) == approx(1)
+    assert prob(db, {"x": True}, {"y": False}) == approx(0)
+    assert prob(db, {"x": True}, {"v": number}) == approx(1)
+
+
+def test_a_stray_open_end_does_not_merge_the_numbers_beyond_it(db):
+    column_of(db, {str(number): 20 for number in range(100)} | {">10": 1})
+    learn(db, "t")
+    assert len(variables(db)["v"]) == 10

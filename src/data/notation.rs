@@ -134,6 +134,12 @@ impl Notation {
     }
 }
 
+/// Whether an open-ended value covers its bound, as `85+` does and `>85` does not.
+pub fn includes_bound(open_end: &str) -> bool {
+    let text = open_end.to_ascii_lowercase();
+    text.contains('=') || ![">", "<", "over ", "under ", "less than "].iter().any(|prefix| text.starts_with(prefix))
+}
+
 /// Whether text among numbers or dates says that there is no value.
 pub fn is_missing(text: &str) -> bool {
     MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(text))

@@ -1,6 +1,6 @@
 //! A variable: its states, and which state a value belongs to.
 
-use super::bins::{Bins, Unit};
+use super::bins::{Bins, Interval, Unit};
 use super::encoder::Encoder;
 use super::label::Matching;
 use super::notation::{self, Notation};
@@ -50,6 +50,18 @@ pub struct OpenEnd {
     pub bound: f64,
     /// Where it lies on the scale: at the nearest float beyond its bound.
     pub point: f64,
+}
+
+impl OpenEnd {
+    /// The numbers that it stands for, with or without its bound.
+    pub fn interval(&self, with_bound: bool) -> Interval {
+        let nearest = if with_bound { self.bound } else { self.point };
+        if self.point > self.bound {
+            Interval { low: nearest, ..Interval::ALL }
+        } else {
+            Interval { high: nearest.next_up(), ..Interval::ALL }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

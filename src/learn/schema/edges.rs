@@ -15,27 +15,43 @@ const TAIL_ROWS: f64 = 100.0;
 /// For the sake of a round edge, a bin may gain or lose this part of its rows.
 const SLACK: f64 = 0.25;
 
-/// The edges that a scale gets by default. Each of the `codes` has a bin to itself.
-pub fn automatic(unit: Unit, points: Points, codes: &[f64]) -> Vec<f64> {
-    beside_codes(unit, points, codes, |real| {
+/// What shapes the ends of a scale.
+pub struct Ends<'a> {
+    /// The outermost points. Each has a bin to itself.
+    pub codes: &'a [f64],
+    /// The other points on either side of this share one bin, since some column cannot tell them apart.
+    pub closed: Interval,
+}
+
+/// The edges that a scale gets by default.
+pub fn automatic(unit: Unit, points: Points, ends: &Ends) -> Vec<f64> {
+    beside_ends(unit, points, ends, |real| {
         let count = (0.8 * mass(real).cbrt()).round().clamp(2.0, DEFAULT_BINS);
         with_tails(unit, real, edges(unit, real, count as usize, true))
     })
 }
 
-/// The edges of `count` bins, and of one more for each of the `codes`.
-pub fn counted(unit: Unit, points: Points, codes: &[f64], count: usize) -> Vec<f64> {
-    beside_codes(unit, points, codes, |real| edges(unit, real, count, false))
+/// The edges of `count` bins, and of one more for each code and open end.
+pub fn counted(unit: Unit, points: Points, ends: &Ends, count: usize) -> Vec<f64> {
+    beside_ends(unit, points, ends, |real| edges(unit, real, count, false))
 }
 
-/// `codes` are the outermost points.
-fn beside_codes(unit: Unit, points: Points, codes: &[f64], of_real: impl Fn(Points) -> Vec<f64>) -> Vec<f64> {
+/// The edges of a bin for each point that the `ends` leave.
+pub fn single(unit: Unit, points: Points, ends: &Ends) -> Vec<f64> {
+    beside_ends(unit, points, ends, |real| real[1..].iter().map(|point| point.low).collect())
+}
+
+fn beside_ends(unit: Unit, points: Points, ends: &Ends, of_closed: impl Fn(Points) -> Vec<f64>) -> Vec<f64> {
+    let &Ends { codes, closed } = ends;
     let below = points.iter().take_while(|point| codes.contains(&point.low)).count();
     let (low, high) = codes.split_at(below);
     let real = &points[below..points.len() - high.len()];
     // The first real value may be far from round, and zero reads better.
     let first = (below > 0).then(|| real[0].low.min(0.0).max(unit.after(low[below - 1])));
-    low.iter().skip(1).copied().chain(first).chain(of_real(real)).chain(high.iter().copied()).dedup().collect()
+    let inner = Some(within(real, closed)).filter(|inner| !inner.is_empty()).map(of_closed).unwrap_or_default();
+    let is_inside = |edge: &f64| real[0].low < *edge && *edge <= real[real.len() - 1].high;
+    let of_real = [closed.low].into_iter().chain(inner).chain([closed.high]).filter(is_inside);
+    low.iter().skip(1).copied().chain(first).chain(of_real).chain(high.iter().copied()).dedup().collect()
 }
 
 pub fn mass(points: Points) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::profile::Profile;
 use super::{calendar, codes, edges, histogram};
-use crate::data::bins::{Bins, Unit};
+use crate::data::bins::{Bins, Interval, Unit};
 use crate::data::notation::{self, Notation};
 use crate::data::sketch::{Bucket, Sketch};
 use crate::data::source::Class;
@@ -72,6 +72,31 @@ pub fn extent(profile: &Profile, is_date: bool) -> (f64, f64) {
     buckets.first().zip(buckets.last()).map_or((0.0, 0.0), |(first, last)| (first.low, last.high))
 }
 
+/// What each top code or bottom code of a column stands for. An open end is one unless most of the
+/// column's rows beyond its bound are spelled out.
+fn censored(profile: &Profile, codes: &[f64]) -> Vec<Interval> {
+    let ends = profile.listed().filter_map(|(value, mass)| Some((open_end(profile, value)?, mass))).collect_vec();
+    if ends.is_empty() {
+        return Vec::new();
+    }
+    let (mut own, _) = buckets(&[profile], false, &Sketch::new(&[]));
+    own.retain(|bucket| !codes.contains(&bucket.low));
+    let interval = |(end, _): &(OpenEnd, f64)| {
+        let mass: f64 = ends.iter().filter(|(other, _)| other.point == end.point).map(|(_, mass)| mass).sum();
+        let has_bound = !edges::within(&own, Interval::point(end.bound)).is_empty();
+        (2.0 * mass > edges::mass(edges::within(&own, end.interval(false))))
+            .then(|| end.interval(notation::includes_bound(&end.label) && !has_bound))
+    };
+    ends.iter().filter_map(interval).collect()
+}
+
+/// The part of the scale that none of the `censored` intervals covers, or all of it if none is left.
+fn closed(censored: &[Interval]) -> Interval {
+    let low = censored.iter().map(|own| own.high).filter(|high| high.is_finite()).fold(f64::NEG_INFINITY, f64::max);
+    let high = censored.iter().map(|own| own.low).filter(|low| low.is_finite()).fold(f64::INFINITY, f64::min);
+    if low <= high { Interval { low, high } } else { Interval::ALL }
+}
+
 pub fn variable(
     candidate: &Candidate,
     sql_type: String,
@@ -106,15 +131,21 @@ pub fn variable(
     };
     let repeat = profiles.iter().any(|profile| profile.known_rows() >= 2.0 * all.len() as f64);
     let is_few = all.len() <= if repeat { POINTS } else { FEW_POINTS } && all.iter().all(Bucket::is_point);
-    let (states, domain) = if candidate.bins.is_none() && is_few {
+    let censored = profiles.iter().flat_map(|profile| censored(profile, &codes)).collect_vec();
+    let ends = edges::Ends { codes: &codes, closed: closed(&censored) };
+    let must_merge = censored.iter().any(|&interval| {
+        edges::within(&all, interval).iter().filter(|bucket| !codes.contains(&bucket.low)).count() > 1
+    });
+    let (states, domain) = if candidate.bins.is_none() && is_few && !must_merge {
         let points = all.iter().map(|bucket| bucket.low).collect_vec();
         let states =
             points.iter().map(|&point| spelling(profiles, point).filter(|_| !is_date).unwrap_or_else(|| label(point)));
         (states.collect(), Domain::Points { unit, points })
     } else {
         let (edges, named) = match &candidate.bins {
-            None => (edges::automatic(unit, &all, &codes), None),
-            Some(Binning::Count(count)) => (edges::counted(unit, &all, &codes, *count), None),
+            None if is_few => (edges::single(unit, &all, &ends), None),
+            None => (edges::automatic(unit, &all, &ends), None),
+            Some(Binning::Count(count)) => (edges::counted(unit, &all, &ends, *count), None),
             Some(Binning::Edges(given)) => {
                 (given_edges(given, is_date).ok_or_else(|| bad_bins(&candidate.name))?, None)
             }
