@@ -6,8 +6,10 @@ import pytest
 from pytest import approx
 
 from tests.support import (
+    INVALID,
     dist,
     expect,
+    fails,
     holders,
     learn,
     messages,
@@ -193,3 +195,14 @@ def test_a_stray_open_end_does_not_merge_the_numbers_beyond_it(db):
     column_of(db, {str(number): 20 for number in range(100)} | {">10": 1})
     learn(db, "t")
     assert len(variables(db)["v"]) == 10
+
+
+def test_a_number_selects_the_open_end_that_covers_it(db):
+    rows = [(label, label == "3+") for label in ("0", "1", "2", "3+")]
+    table(db, "t", "v text, many bool", rows * 20)
+    learn(db, "t", **saturated(["v", "many"]))
+    assert variables(db)["v"] == ["0", "1", "2", "3+"]
+    for number, wanted in [(2, 0), (3, 1), (5, 1)]:
+        assert prob(db, {"many": True}, {"v": number}) == approx(wanted)
+    with fails(INVALID, "-1"):
+        prob(db, {"many": True}, {"v": -1})

@@ -127,6 +127,12 @@ impl Variable {
         self.open_ends.iter().find(|end| end.point == point)
     }
 
+    /// The nearest open end that stands for `point`, as `3+` does for 5.
+    fn covering(&self, point: f64) -> Option<&OpenEnd> {
+        let covers = |end: &&OpenEnd| end.interval(notation::includes_bound(&end.label)).contains(point);
+        self.open_ends.iter().filter(covers).min_by(|a, b| (a.bound - point).abs().total_cmp(&(b.bound - point).abs()))
+    }
+
     /// A state as a value of its own type; a bin or an open end as its label.
     pub fn value(&self, state: usize) -> Value {
         match (&self.domain, self.label(state)) {
@@ -223,7 +229,10 @@ impl Variable {
         let state = match &self.domain {
             Domain::Boolean => value.truth().map(u16::from),
             Domain::Labels { .. } => self.labelled(value).or_else(|| self.with_truth(value)),
-            Domain::Points { .. } => point().and_then(|point| self.labelled(&Value::number(point))),
+            Domain::Points { .. } => point().and_then(|point| {
+                self.labelled(&Value::number(point))
+                    .or_else(|| self.labelled(&Value::number(self.covering(point)?.point)))
+            }),
             Domain::Bins(bins) => point().map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value)),
         };
         let holds_labels = matches!(self.domain, Domain::Labels { .. });
