@@ -33,6 +33,8 @@ def warnings_of(db, *relations, **options):
         (range(0, 11), [98, 99]),
         (range(1, 41), [98, 99]),
         (range(18, 91), [-9]),
+        (range(-20, 40), [-9999]),
+        (range(-20, 40), [-999, -99, 9999]),
         (range(8000, 90000, 41), [9999999]),
     ],
     ids=str,
@@ -51,6 +53,14 @@ def test_a_likely_code_has_a_bin_of_its_own_and_a_warning(db, real, codes):
     assert expect(db, "answer") == approx(sum(real) / len(real))
 
 
+def test_a_value_below_the_real_ones_does_not_select_a_code(db):
+    rows = [(value, value == -9999) for value in [*range(-20, 40), -9999]]
+    table(db, "t", "v int, broken bool", rows * 30)
+    learn(db, "t", **saturated(["v", "broken"]))
+    assert prob(db, {"broken": True}, {"v": -25}) == approx(0)
+    assert prob(db, {"broken": True}, {"v": -9999}) == approx(1)
+
+
 def test_given_edges_stand_in_spite_of_a_code(db):
     table(db, "t", "age int", [(age,) for age in [*range(20, 80), -9]] * 30)
     [warning] = warnings_of(db, "t", bins={"age": [50]}, smoothing=0)
@@ -59,7 +69,8 @@ def test_given_edges_stand_in_spite_of_a_code(db):
 
 
 @pytest.mark.parametrize(
-    "value", ["i % 100", "i % 7 - 3", "i % 9 + 1", "i % 100 + 0.99", "(i % 10000) / 100.0"]
+    "value",
+    ["i % 100", "i % 7 - 3", "i % 150 - 99", "i % 9 + 1", "i % 100 + 0.99", "(i % 10000) / 100.0"],
 )
 def test_ordinary_columns_get_no_warning(db, value):
     db.run(f"CREATE TABLE t AS SELECT {value} AS v FROM generate_series(1, 20000) i")

@@ -20,13 +20,30 @@ fn code_digits(number: f64) -> Option<usize> {
 
 /// The likely codes among a column's `values`, in order.
 pub fn find(values: &[Bucket], unit: Unit) -> Vec<f64> {
-    let below = negative(values);
+    let below = negative(values).max(far_below(values, unit));
     let rest = &values[below..];
-    let spelled =
-        rest.iter().rev().take(MOST_CODES).take_while(|value| value.is_point() && code_digits(value.low).is_some());
-    let above =
-        (1..=spelled.count()).rev().find(|&count| stand_apart(rest.split_at(rest.len() - count), unit)).unwrap_or(0);
+    let above = highest(rest, spelled(rest).count(), unit);
     values[..below].iter().chain(&rest[rest.len() - above..]).map(|code| code.low).collect()
+}
+
+/// The highest values that are spelled as codes, from the top down.
+fn spelled(values: &[Bucket]) -> impl Iterator<Item = f64> {
+    let top = values.iter().rev().take(MOST_CODES);
+    top.take_while(|value| value.is_point() && code_digits(value.low).is_some()).map(|value| value.low)
+}
+
+/// How many of the highest values, up to `most`, stand apart from the others.
+fn highest(values: &[Bucket], most: usize, unit: Unit) -> usize {
+    (1..=most).rev().find(|&count| stand_apart(values.split_at(values.len() - count), unit)).unwrap_or(0)
+}
+
+/// How many of the lowest values are codes such as -999, which stand apart as 999 would at the top.
+/// Codes at the other end are left out, since they would stretch the range.
+fn far_below(values: &[Bucket], unit: Unit) -> usize {
+    let mirror = |value: &Bucket| Bucket { low: -value.high, mean: -value.mean, high: -value.low, mass: value.mass };
+    let mirrored: Vec<Bucket> = values.iter().rev().skip(spelled(values).count()).map(mirror).collect();
+    let most = spelled(&mirrored).take_while(|&code| code > 0.0 && code_digits(code) > Some(1)).count();
+    highest(&mirrored, most, unit)
 }
 
 /// How many of the lowest values are codes: a few negative ones in a column that has no others,

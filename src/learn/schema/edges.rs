@@ -46,8 +46,8 @@ fn beside_ends(unit: Unit, points: Points, ends: &Ends, of_closed: impl Fn(Point
     let below = points.iter().take_while(|point| codes.contains(&point.low)).count();
     let (low, high) = codes.split_at(below);
     let real = &points[below..points.len() - high.len()];
-    // The first real value may be far from round, and zero reads better.
-    let first = (below > 0).then(|| real[0].low.min(0.0).max(unit.after(low[below - 1])));
+    // Zero reads best, unless a negative value that is real could then fall in a code's bin.
+    let first = low.last().map(|&code| if real[0].low < 0.0 { unit.after(code).min(real[0].low) } else { 0.0 });
     let inner = Some(within(real, closed)).filter(|inner| !inner.is_empty()).map(of_closed).unwrap_or_default();
     let is_inside = |edge: &f64| real[0].low < *edge && *edge <= real[real.len() - 1].high;
     let of_real = [closed.low].into_iter().chain(inner).chain([closed.high]).filter(is_inside);
