@@ -33,7 +33,14 @@ def drawn(db, kind, given="{}"):
 
 
 @pytest.mark.parametrize(
-    "labels", [["3", "3,4", "3,40", "4,1"], ["250.1", "250.10", "401.9", "38"]], ids=str
+    "labels",
+    [
+        ["3", "3,4", "3,40", "4,1"],
+        ["250.1", "250.10", "401.9", "38"],
+        ["250", "250.0", "250.00", "401"],
+        ["1", "1,0", "2", "2,1"],
+    ],
+    ids=str,
 )
 def test_spellings_that_differ_only_in_trailing_zeros_are_labels(db, labels):
     column_of(db, dict(zip(labels, (10, 20, 30, 40), strict=True)))

@@ -37,7 +37,7 @@ pub fn notations(profile: &Profile) -> Vec<Notation> {
 }
 
 /// Two spellings which show that a column only looks like decimals. `250.1` and `250.10` would be
-/// one number. Ticked answers such as `1,2` and `3,10` are neither all padded nor all short.
+/// one number, and so would `250` and `250.0`. Ticked answers such as `1,2` and `3,10` are neither all padded nor all short.
 fn not_decimals<'a>(profile: &'a Profile, notation: Notation) -> Option<[&'a Value; 2]> {
     let is_in_doubt =
         profile.attribute.class != Class::Number && profile.candidate.bins.is_none() && !notation.is_date();
@@ -47,14 +47,20 @@ fn not_decimals<'a>(profile: &'a Profile, notation: Notation) -> Option<[&'a Val
     let point = if notation == Notation::DecimalComma { ',' } else { '.' };
     let fraction = |(value, _): (&'a Value, f64)| {
         let (number, text) = (notation.read(value)?.point()?, value.to_string());
-        let decimals = text.rsplit_once(point)?.1.bytes().take_while(u8::is_ascii_digit).count();
-        (number.fract() != 0.0).then_some((text, decimals, number, value))
+        let decimals =
+            text.rsplit_once(point).map_or(0, |(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count());
+        // A sign or a unit shows that `$5` and `$5.00` are one amount.
+        let is_bare = text.chars().all(|c| c.is_ascii_digit() || c == point);
+        (number.fract() != 0.0 || is_bare).then_some((text, decimals, number, value))
     };
     let fractions = profile.listed().filter_map(fraction).sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
     fractions.iter().filter(|own| notation::is_padded(own.3, point)).find_map(|padded| {
         let shorter = fractions.iter().filter(|other| other.1 < padded.1);
-        let clash =
-            shorter.clone().find(|other| other.2 == padded.2).or(shorter.clone().next().filter(|_| point == ','));
+        let is_ticked = |other: f64| point == ',' && other.fract() != 0.0 && padded.2.fract() != 0.0;
+        let clash = shorter
+            .clone()
+            .find(|other| other.2 == padded.2)
+            .or_else(|| shorter.clone().find(|other| is_ticked(other.2)));
         clash.map(|other| [other.3, padded.3])
     })
 }
