@@ -213,3 +213,24 @@ def test_a_number_selects_the_open_end_that_covers_it(db):
         assert prob(db, {"many": True}, {"v": number}) == approx(wanted)
     with fails(INVALID, "-1"):
         prob(db, {"many": True}, {"v": -1})
+
+
+def test_many_rising_pairs_are_ticked_answers(db):
+    labels = [f"{low},{high}" for low in range(1, 9) for high in range(low + 1, 10)]
+    column_of(db, dict.fromkeys(labels, 20))
+    with messages(db) as heard:
+        learn(db, "t", smoothing=0)
+    assert dist(db, "v") == approx(dict.fromkeys(labels, 1 / 36))
+    assert "categorical" in heard.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "labels", [["1,2", "1,12"], [f"{i // 10},{i % 10}" for i in range(10, 90)]], ids=len
+)
+def test_a_comma_that_is_read_as_a_decimal_point_is_said(db, labels):
+    column_of(db, dict.fromkeys(labels, 20))
+    with messages(db) as heard:
+        learn(db, "t", smoothing=0)
+    assert expect(db, "v") == approx(db.one("SELECT avg(replace(v, ',', '.')::float8) FROM t"))
+    assert "decimal point" in heard.notices[0]
+    assert "categorical" in heard.notices[0]

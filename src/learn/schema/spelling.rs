@@ -10,6 +10,8 @@ use itertools::Itertools;
 
 /// A column with more values than this, and fewer labels than half of it, was meant as a scale.
 const SCALE_VALUES: usize = 20;
+/// Values with a comma are lists if decimals would all rise as they do with less than this chance.
+const COINCIDENCE: f64 = 1e-6;
 
 /// The notations in which all of a column's values can be read, the likeliest first. None fit a
 /// column of labels.
@@ -33,17 +35,33 @@ pub fn notations(profile: &Profile) -> Vec<Notation> {
     {
         fitting[..=place].rotate_right(1);
     }
-    if fitting.first().is_some_and(|&first| not_decimals(profile, first).is_some()) { Vec::new() } else { fitting }
+    if fitting.first().is_some_and(|&first| not_numbers(profile, first).is_some()) { Vec::new() } else { fitting }
 }
 
-/// Two spellings which show that a column only looks like decimals. `250.1` and `250.10` would be
-/// one number, and so would `250` and `250.0`. Ticked answers such as `1,2` and `3,10` are neither all padded nor all short.
-fn not_decimals<'a>(profile: &'a Profile, notation: Notation) -> Option<[&'a Value; 2]> {
+/// Why a column is labels although all of it can be read as numbers in `notation`.
+fn not_numbers(profile: &Profile, notation: Notation) -> Option<Reading> {
     let is_in_doubt =
         profile.attribute.class != Class::Number && profile.candidate.bins.is_none() && !notation.is_date();
     if !is_in_doubt || profile.witnesses.is_some() || profile.distinct() > FEW_VALUES {
         return None;
     }
+    let clash = not_decimals(profile, notation).map(|pair| Reading::NotDecimals(pair.into_iter().collect()));
+    clash.or_else(|| (notation == Notation::DecimalComma && are_rising_pairs(profile)).then_some(Reading::RisingPairs))
+}
+
+/// Whether the second number of every value such as `2,7` is the greater, in too many for chance.
+fn are_rising_pairs(profile: &Profile) -> bool {
+    let chance = |(first, second): (&str, &str)| {
+        let (low, high) = (first.parse::<u8>().ok()?, second.parse::<u8>().ok()?);
+        (low < high).then(|| 1.0 - (f64::from(low) + 1.0) / 10f64.powi(second.len() as i32))
+    };
+    let all: Option<f64> = profile.labels().filter_map(|label| label.split_once(',')).map(chance).product();
+    all.is_some_and(|chance| chance < COINCIDENCE)
+}
+
+/// Two spellings which show that a column only looks like decimals. `250.1` and `250.10` would be
+/// one number, and so would `250` and `250.0`. Ticked answers such as `1,2` and `3,10` are neither all padded nor all short.
+fn not_decimals<'a>(profile: &'a Profile, notation: Notation) -> Option<[&'a Value; 2]> {
     let point = if notation == Notation::DecimalComma { ',' } else { '.' };
     let fraction = |(value, _): (&'a Value, f64)| {
         let (number, text) = (notation.read(value)?.point()?, value.to_string());
@@ -77,6 +95,11 @@ pub fn remarks(profile: &Profile, fitting: &[Notation]) -> Vec<Reading> {
     }
     let texts =
         specimens.iter().filter_map(|value| if let Value::Text(text) = value { Some((text, value)) } else { None });
+    let is_pair = |text: &str| text.split(',').map(str::parse::<u8>).map(|part| part.is_ok()).eq([true, true]);
+    let could_be_lists = profile.candidate.bins.is_none() && texts.clone().any(|(text, _)| is_pair(text));
+    if notation == Notation::DecimalComma && could_be_lists {
+        remarks.push(Reading::DecimalCommas);
+    }
     let short = texts.clone().filter(|(text, _)| notation.is_date() && notation::has_short_year(text));
     if let Some((day, text)) =
         short.filter_map(|(text, value)| Some((notation.read(value)?.point()? as i32, text))).max()
@@ -98,7 +121,7 @@ pub fn remarks(profile: &Profile, fitting: &[Notation]) -> Vec<Reading> {
 /// Why a column that comes close to being a scale is read as labels.
 pub fn why_labels(profile: &Profile) -> Option<Reading> {
     if let Some(&notation) = Notation::fitting(&profile.specimens()).first() {
-        return not_decimals(profile, notation).map(|pair| Reading::NotDecimals(pair.into_iter().collect()));
+        return not_numbers(profile, notation);
     }
     let is_stray = |label: &&str| !Notation::ALL.iter().any(|notation| notation.read(&Value::text(label)).is_some());
     let is_padded = |label: &&str| label.starts_with('0') && label.bytes().all(|byte| byte.is_ascii_digit());

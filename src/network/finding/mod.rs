@@ -122,6 +122,10 @@ pub enum Reading {
     Count(String),
     /// It is the first of so many that look like replicate weights.
     Replicates(usize),
+    /// Its commas join two numbers of which the second is always the greater, so it is labels.
+    RisingPairs,
+    /// Its commas are read as decimal points, though they could join ticked answers.
+    DecimalCommas,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -111,6 +111,16 @@ fn of_reading(column: &str, reading: &Reading) -> (Severity, String, String) {
             format!("is read as labels and not as numbers, because it has both of {labels}"),
             "If they are numbers, give the column bins or cast it in a view. If not, name it in categorical.".into(),
         ),
+        Reading::RisingPairs => (
+            Warning,
+            "is read as labels and not as numbers, because its commas seem to join ticked answers".into(),
+            "If they are numbers, give the column bins or cast it in a view. If not, name it in categorical.".into(),
+        ),
+        Reading::DecimalCommas => (
+            Notice,
+            "has commas that are read as decimal points; if they join ticked answers, name it in categorical".into(),
+            "If they are decimal points, nothing needs to be done.".into(),
+        ),
         Reading::OpenEnds(values) => (
             Notice,
             format!("has the open-ended {values}: conditions take each as beyond its bound, and means use the bound"),
