@@ -25,7 +25,7 @@ def sales(db, kind):
     )
 
 
-@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz", "text"])
 @pytest.mark.parametrize("period", LABELS)
 def test_periods_have_the_labels_and_shares_that_sql_gives(db, period, kind):
     sales(db, kind)
@@ -40,7 +40,7 @@ def test_periods_have_the_labels_and_shares_that_sql_gives(db, period, kind):
     assert prob(db, {"sold": label}) == approx(part)
 
 
-@pytest.mark.parametrize("kind", ["date", "timestamptz"])
+@pytest.mark.parametrize("kind", ["date", "timestamptz", "text"])
 def test_labels_dates_ranges_and_rows_are_evidence(db, kind):
     sales(db, kind)
     learn(db, "t", bins={"sold": "month"}, **saturated(["sold", "february"]))
@@ -65,3 +65,15 @@ def test_an_unknown_period_or_a_period_of_numbers_is_refused(db, bins):
     table(db, "t", "sold date, price int", [("2024-03-31", 5), ("2024-04-01", 7)] * 20)
     with fails(INVALID, *bins):
         learn(db, "t", bins=bins)
+
+
+@pytest.mark.parametrize("step", ["1 hour", "1 minute"])
+def test_text_timestamps_are_dates_only_if_they_are_kept(db, step):
+    db.run(
+        f"""CREATE TABLE t AS SELECT at::text AS sold, extract(day FROM at) < 9 AS early
+            FROM generate_series(timestamp '2024-01-01', '2024-03-01', '{step}') at"""
+    )
+    learn(db, "t")
+    assert list(variables(db)) == ["early"]
+    learn(db, "t", columns=["sold"], smoothing=0, replace=True)
+    assert prob(db, {"sold": {"<": "2024-02-01"}}) == approx(share(db, "t", "sold < '2024-02'"))

@@ -29,6 +29,8 @@ pub struct Wanted {
     pub encoder: Encoder,
     /// Its numbers are labels, so each of them is listed.
     pub lists_numbers: bool,
+    /// If it spells more timestamps than can be listed, it is of no use.
+    pub skips_times: bool,
     /// The edges of its bins, if the user gave any.
     pub cuts: Vec<f64>,
 }
@@ -156,7 +158,13 @@ impl Column {
     /// Whether further rows can be left unread.
     #[inline]
     pub fn is_finished(&self) -> bool {
-        matches!(&self.cells, Cells::Lost(loss) if loss.witnesses.are_complete())
+        self.loss().is_some_and(|loss| loss.witnesses.are_complete()) || self.has_unwanted_times()
+    }
+
+    /// Whether its dictionary was given up, and it spells timestamps that nobody asked for.
+    #[inline]
+    pub fn has_unwanted_times(&self) -> bool {
+        self.loss().is_some_and(|loss| loss.witnesses.has_times && self.wanted.skips_times)
     }
 
     /// Adds a row that is kept.

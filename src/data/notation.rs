@@ -151,7 +151,7 @@ pub fn is_padded(value: &Value, point: char) -> bool {
 }
 
 pub fn has_short_year(date: &str) -> bool {
-    !date.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
+    !without_time(date).as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
 }
 
 /// The year, month and day of an integer such as 20150131, in the years 1800 to 2199.
@@ -178,6 +178,16 @@ pub fn compact_day(number: f64) -> Option<f64> {
         None => (first.last_of_month(), 0.5),
     };
     Some(Value::date(date).point()? + shift)
+}
+
+/// Text such as `2024-01-31 10:00:00+01` without its time of day. Other text stays whole.
+fn without_time(text: &str) -> &str {
+    let day = text.split_once(':').and_then(|(before, rest)| {
+        let (day, hour) = before.rsplit_once([' ', 'T'])?;
+        let has_words = rest.chars().any(|c| c.is_lowercase() && !"apm".contains(c));
+        (hour.parse::<u8>().is_ok() && rest.starts_with(|c: char| c.is_ascii_digit()) && !has_words).then_some(day)
+    });
+    day.unwrap_or(text)
 }
 
 /// The date of text such as `2024-01-31 10:00`.
@@ -208,6 +218,7 @@ fn number(text: &str, thousands: char, point: char) -> Option<Value> {
 }
 
 fn date(text: &str, extra_formats: &[&str]) -> Option<Value> {
+    let text = without_time(text);
     // An early year must be written in full, or the 24 of 5/1/24 would be one.
     let is_meant =
         |date: &civil::Date| date.year() >= 1000 || (date.year() > 0 && text.contains(&format!("{:04}", date.year())));

@@ -19,11 +19,13 @@ pub struct Witnesses {
     /// The first spellings, in alphabetical order, of each kind of value.
     kinds: BTreeMap<u32, BTreeSet<String>>,
     has_dates: bool,
+    /// Whether some text spells a timestamp.
+    pub has_times: bool,
 }
 
 impl Default for Witnesses {
     fn default() -> Self {
-        Self { fitting: Notation::ALL.to_vec(), kinds: BTreeMap::new(), has_dates: false }
+        Self { fitting: Notation::ALL.to_vec(), kinds: BTreeMap::new(), has_dates: false, has_times: false }
     }
 }
 
@@ -42,7 +44,10 @@ impl Witnesses {
             (value.to_string(), self.fitting.iter().map(|notation| notation.read(value)).collect_vec());
         let is_open = |notation: &Notation| notation.open_end(value).is_some();
         let is_odd = readings.iter().flatten().all(|reading| *reading == Value::Null);
+        let is_time = notation::timestamp(&text).is_some();
+        self.has_times |= is_time;
         let mut traits = vec![
+            is_time,
             is_odd,
             self.fitting.iter().any(is_open),
             matches!(value, Value::Number(_)),

@@ -32,6 +32,7 @@ fn wanted(source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted
             missing: column.missing.clone(),
         },
         lists_numbers: identifiers::is_code(candidate),
+        skips_times: !candidate.is_forced,
         cuts: edges
             .iter()
             .filter_map(|edge| Notation::DecimalPoint.read(edge)?.point())
@@ -60,7 +61,7 @@ fn outcome(profile: &mut Profile) -> Outcome {
     let spelled = Outcome::ReadAs(Wanted { encoder: Encoder { notation, ..wanted.encoder.clone() }, ..wanted.clone() });
     let is_rounded = profile.unlisted.as_ref().is_some_and(|sketch| !sketch.is_exact());
     match profile.column.loss().map(|loss| loss.is_too_large) {
-        Some(_) if notation.is_some() => spelled,
+        Some(_) if notation.is_some() && !profile.column.has_unwanted_times() => spelled,
         Some(true) => Outcome::Useless,
         Some(false) => Outcome::Crowded,
         None if is_rounded && notation == Some(Notation::CompactDate) => spelled,

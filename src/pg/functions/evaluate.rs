@@ -32,7 +32,7 @@ fn scan(call: &Call, network: &Network, relation: &str, needed: Option<Vec<usize
             let notation =
                 variable.encoders_of(relation).iter().map(|encoder| encoder.notation).all_equal_value().ok().flatten();
             let encoder = Encoder { column: names[column].to_owned(), notation, ..Encoder::default() };
-            Ok(Wanted { encoder, lists_numbers: matches!(variable.domain, Domain::Labels { .. }), cuts: Vec::new() })
+            Ok(Wanted { encoder, lists_numbers: matches!(variable.domain, Domain::Labels { .. }), ..Wanted::default() })
         }
         None => Err(Error::new(
             Kind::UndefinedVariable,
