@@ -132,6 +132,33 @@ def test_a_declared_label_among_numbers_leaves_them_numbers(db, memory):
     assert expect(db, "v") == approx(wanted)
 
 
+@pytest.mark.parametrize(
+    ("kind", "real", "stored", "code"),
+    [
+        ("timestamp", "2024-01-31", "1900-01-01 00:00:00", "1900-01-01 00:00:00"),
+        ("date", "2024-01-31", "1900-01-01", 19000101),
+        ("bool", "true", "false", "f"),
+        ("text", "1.0", "99.0", 99),
+        ("text", "1", "99", "99.0"),
+        ("numeric", "1", "99.0", "99.00"),
+    ],
+)
+def test_a_declared_value_matches_in_another_spelling(db, kind, real, stored, code):
+    table(db, "t", f"v {kind}", [(real,), (stored,)] * 20)
+    learn(db, "t", categorical=["v"], missing={"v": [code]}, smoothing=0)
+    assert prob(db, {"v": real}) == approx(1)
+    for spelling in (code, stored):
+        assert prob(db, {"v": spelling}) is None
+
+
+def test_a_code_for_all_columns_spares_booleans_and_labels_that_are_kept_apart(db):
+    rows = [(True, "0"), (False, "0.0"), (False, "2"), (False, "2.0")]
+    table(db, "t", "flag bool, v text", rows * 20)
+    learn(db, "t", missing={"*": [0]}, max_parents=0, smoothing=0)
+    assert prob(db, {"flag": False}) == approx(0.75)
+    assert dist(db, "v") == approx(dict.fromkeys(["0.0", "2", "2.0"], 1 / 3))
+
+
 @pytest.mark.parametrize("missing", [[-9], "pay", {"pay": [[1]]}, {"pay": {"<": 0}}], ids=str)
 def test_a_malformed_declaration_is_refused(survey, missing):
     with fails(INVALID, "missing"):

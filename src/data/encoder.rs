@@ -34,6 +34,8 @@ impl Encoder {
                 true
             }
             (Value::Text(code), Value::Date(_) | Value::Number(_)) if *code == value.to_string() => true,
+            (Value::Bool(truth), _) => value.truth() == Some(*truth),
+            (Value::Date(_), _) => Notation::CompactDate.read(value).as_ref() == Some(code),
             _ => code == value || *self.spelled(code) == *spelled,
         };
         if self.missing.iter().any(is_same) { Cow::Owned(Value::Null) } else { spelled }

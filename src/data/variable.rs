@@ -239,8 +239,17 @@ impl Variable {
         match (state, value) {
             (Some(state), _) => Place::State(state),
             (None, Value::Text(text)) if !holds_labels && notation::is_missing(text) => Place::Missing,
+            (None, _) if self.respells_code(value, encoders) => Place::Missing,
             (None, _) => Place::Unseen,
         }
+    }
+
+    /// Whether a label is another spelling of one that all `encoders` read as NULL.
+    fn respells_code(&self, value: &Value, encoders: &[Encoder]) -> bool {
+        let Domain::Labels { matching, .. } = self.domain else { return false };
+        let key = |value: &Value| matching.key(&value.to_string());
+        !encoders.is_empty()
+            && encoders.iter().all(|encoder| encoder.missing.iter().any(|code| key(code) == key(value)))
     }
 
     /// The state of a label, or of the number that is a point.

@@ -12,12 +12,6 @@ use crate::network::finding::{Finding, Reading, Skip, What};
 use crate::text::{quoted, quoted_list};
 use itertools::Itertools;
 
-/// Drops the columns without a known value, and notes each.
-pub fn drop_empty(profiles: &mut Vec<Profile>, findings: &mut Vec<Finding>) {
-    let empty = profiles.extract_if(.., |profile| profile.is_empty());
-    findings.extend(empty.map(|profile| Finding::new(&profile.title(), What::Skipped(Skip::Empty))));
-}
-
 /// The variable of these columns, or `None` if it has to be skipped. Their encoders get their notations.
 pub fn variable(
     candidate: &Candidate,

@@ -1,7 +1,7 @@
 //! The states of a variable whose values are labels: which spellings are one, and in what order.
 
 use super::identifiers::too_many_states;
-use super::profile::Profile;
+use super::profile::{Profile, drop_empty};
 use crate::data::label::{Matching, is_one_word};
 use crate::data::scan::too_many_values;
 use crate::data::source::Class;
@@ -16,7 +16,7 @@ use itertools::Itertools;
 pub fn variable(
     candidate: &Candidate,
     sql_type: String,
-    profiles: &mut [Profile],
+    profiles: &mut Vec<Profile>,
     findings: &mut Vec<Finding>,
 ) -> Result<Option<Variable>> {
     if let Some(partial) = profiles.iter_mut().position(|profile| !profile.list_numbers()) {
@@ -34,6 +34,16 @@ pub fn variable(
         spellings.push(own.into_iter().chain(declared(profile)).sorted().dedup().collect());
     }
     let matching = matching(candidate, profiles, &spellings, findings);
+    for (profile, own) in profiles.iter_mut().zip(&mut spellings) {
+        // A declared code matches a label as evidence does, so 99 stands for `99.0` too.
+        let codes = profile.encoder.missing.iter().map(|code| matching.key(&code.to_string())).collect_vec();
+        let matched = own.extract_if(.., |label| !codes.is_empty() && codes.contains(&matching.key(label)));
+        profile.encoder.missing.extend(matched.map(|label| Value::text(&label)));
+    }
+    drop_empty(profiles, findings);
+    if profiles.is_empty() {
+        return Ok(None);
+    }
 
     // A state is spelled as an enum declares it, or else as most rows spell it.
     let order = profiles.iter().map(declared).max_by_key(|labels| (labels.len(), labels.clone())).unwrap_or_default();

@@ -99,7 +99,7 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
         let ready = waiting.extract_if(.., is_ready).into_group_map_by(|profile| &profile.candidate.name);
         for (name, mut profiles) in ready.into_iter().sorted_by_key(|(name, _)| *name) {
             profiles.iter_mut().try_for_each(|profile| profile.restore(&spec.weightings[profile.relation], reader))?;
-            domain::drop_empty(&mut profiles, &mut findings);
+            profile::drop_empty(&mut profiles, &mut findings);
             match identifiers::role(&profiles)? {
                 Role::Absent => {}
                 Role::Skipped(reason) => findings.push(Finding::new(name, What::Skipped(reason))),

@@ -9,7 +9,7 @@ use crate::data::value::Value;
 use crate::data::weight::{Totals, Weighting};
 use crate::error::Result;
 use crate::learn::spec::{Candidate, ColumnSpec};
-use crate::network::finding::{Finding, Reading, What};
+use crate::network::finding::{Finding, Reading, Skip, What};
 
 pub struct Profile<'a> {
     pub relation: usize,
@@ -155,4 +155,10 @@ impl<'a> Profile<'a> {
         let listed = self.listed().filter_map(|(value, _)| value.point()).map(|point| (point, point));
         unlisted.chain(listed).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
+}
+
+/// Drops the columns without a known value, and notes each.
+pub fn drop_empty(profiles: &mut Vec<Profile>, findings: &mut Vec<Finding>) {
+    let empty = profiles.extract_if(.., |profile| profile.is_empty());
+    findings.extend(empty.map(|profile| Finding::new(&profile.title(), What::Skipped(Skip::Empty))));
 }

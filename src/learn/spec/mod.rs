@@ -6,6 +6,7 @@ mod parse;
 
 use super::options::{Method, Options};
 use crate::data::label::{self, name_key};
+use crate::data::notation::Notation;
 use crate::data::source::{Class, Source};
 use crate::data::value::Value;
 use crate::data::weight::Weighting;
@@ -99,7 +100,7 @@ impl Spec {
             let spec = |&column: &ColumnId| ColumnSpec {
                 relation: column.0,
                 attribute: column.1,
-                missing: [None, Some(column)].iter().filter_map(|key| missing.get(key)).flatten().cloned().collect(),
+                missing: missing_in(names, column, &missing),
             };
             let candidate = Candidate {
                 is_forced: columns.iter().any(is_forced),
@@ -143,6 +144,22 @@ impl Spec {
             findings,
         })
     }
+}
+
+/// The values that stand for NULL in a column, in its own type where they spell one. A 0 or an `n`
+/// that is declared for all columns does not mean `false`.
+fn missing_in(names: Names, column: ColumnId, missing: &HashMap<Option<ColumnId>, Vec<Value>>) -> Vec<Value> {
+    let typed = |code: &Value, is_own: bool| {
+        let read = match names.0[column.0].attributes[column.1].class {
+            Class::Boolean if is_own => code.truth().map(Value::Bool),
+            Class::Date | Class::Timestamp => Notation::CompactDate.read(code),
+            Class::Number => Notation::DecimalPoint.read(code),
+            _ => None,
+        };
+        read.filter(|read| *read != Value::Null).unwrap_or_else(|| code.clone())
+    };
+    let declared = |key| missing.get(&key).into_iter().flatten().map(move |code| typed(code, key.is_some()));
+    declared(None).chain(declared(Some(column))).collect()
 }
 
 fn ruled_out(names: Names, column: ColumnId) -> Option<Finding> {
