@@ -77,3 +77,12 @@ def test_text_timestamps_are_dates_only_if_they_are_kept(db, step):
     assert list(variables(db)) == ["early"]
     learn(db, "t", columns=["sold"], smoothing=0, replace=True)
     assert prob(db, {"sold": {"<": "2024-02-01"}}) == approx(share(db, "t", "sold < '2024-02'"))
+
+
+@pytest.mark.parametrize("operator", ["<", "<=", ">", ">="])
+@pytest.mark.parametrize(("period", "label"), [("month", "2024-02"), ("year", "2024")])
+def test_a_label_bounds_a_range(db, period, label, operator):
+    sales(db, "date")
+    learn(db, "t", bins={"sold": period}, max_parents=0, smoothing=0)
+    wanted = share(db, "t", f"left(sold::text, {len(label)}) {operator} '{label}'")
+    assert prob(db, {"sold": {operator: label}}) == approx(wanted)

@@ -234,3 +234,17 @@ def test_a_comma_that_is_read_as_a_decimal_point_is_said(db, labels):
     assert expect(db, "v") == approx(db.one("SELECT avg(replace(v, ',', '.')::float8) FROM t"))
     assert "decimal point" in heard.notices[0]
     assert "categorical" in heard.notices[0]
+
+
+def test_codes_among_integer_dates_get_a_warning(db):
+    days = [20190100 + day for day in range(1, 32)]
+    table(db, "t", "v int", [(value,) for value in [*days, 0, 99991231]] * 20)
+    with messages(db) as heard:
+        learn(db, "t")
+    [warning] = heard.warnings
+    assert """missing => '{"v": [0, 99991231]}'""" in warning
+
+    learn(db, "t", missing={"v": [0, 99991231]}, smoothing=0, replace=True)
+    assert prob(db, {"v": {"<": "2019-01-11"}}) == approx(10 / 31)
+    for operator, bound, wanted in [(">", 0, 1), ("<=", 5, 0), ("<", 99991231, 1), (">", 3e7, 0)]:
+        assert prob(db, {"v": {operator: bound}}) == approx(wanted)

@@ -31,6 +31,8 @@ const MISSING: [&str; 19] = [
 pub const MAX_OPEN_ENDS: usize = 10;
 /// Units that may stand beside a number.
 pub const SYMBOLS: [char; 5] = ['$', '€', '£', '¥', '%'];
+/// The integers of the years 1800 to 2199.
+const COMPACT_DATES: std::ops::Range<f64> = 18e6..22e6;
 const CLEAR_DATES: [&str; 11] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -154,9 +156,9 @@ pub fn has_short_year(date: &str) -> bool {
     !without_time(date).as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
 }
 
-/// The year, month and day of an integer such as 20150131, in the years 1800 to 2199.
+/// The year, month and day of an integer such as 20150131.
 fn compact_parts(number: f64) -> Option<(i16, i8, i8)> {
-    let digits = (number.fract() == 0.0 && (18e6..22e6).contains(&number)).then_some(number as i32)?;
+    let digits = (number.fract() == 0.0 && COMPACT_DATES.contains(&number)).then_some(number as i32)?;
     Some(((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8))
 }
 
@@ -178,6 +180,12 @@ pub fn compact_day(number: f64) -> Option<f64> {
         None => (first.last_of_month(), 0.5),
     };
     Some(Value::date(date).point()? + shift)
+}
+
+/// A day number before or after all dates, for a number such as 0 that is so among integer dates.
+pub fn beyond_dates(number: f64) -> Option<f64> {
+    let day = if number < COMPACT_DATES.start { i32::MIN } else { i32::MAX };
+    (!COMPACT_DATES.contains(&number)).then_some(day.into())
 }
 
 /// Text such as `2024-01-31 10:00:00+01` without its time of day. Other text stays whole.

@@ -171,6 +171,19 @@ impl Variable {
         self.point_by(value, &self.encoders)
     }
 
+    /// What `value` covers as the bound of a range: a point, or the bin that it is the label of.
+    pub fn extent(&self, value: &Value) -> Option<Interval> {
+        let of_label = || match &self.domain {
+            Domain::Bins(bins) => Some(bins.interval(self.labelled(value)?.into())),
+            _ => None,
+        };
+        let beyond_dates = || match value {
+            Value::Number(number) if self.has_compact_dates() => notation::beyond_dates(*number),
+            _ => None,
+        };
+        self.point(value).map(Interval::point).or_else(of_label).or_else(|| beyond_dates().map(Interval::point))
+    }
+
     fn point_by(&self, value: &Value, encoders: &[Encoder]) -> Option<f64> {
         let is_date = self.unit()? == Unit::Day;
         match &*Self::spelled(value, encoders)? {

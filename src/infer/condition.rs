@@ -140,21 +140,21 @@ impl TermParser<'_> {
 
     fn range(&self, operator: &str, value: &Value) -> Result<Option<Selection>> {
         let name = || quoted(&self.variable.name);
-        let point = match &self.variable.domain {
+        let extent = match &self.variable.domain {
             // A code for a missing value can still bound a range.
-            _ if self.variable.place(value) == Place::Missing && self.variable.point(value).is_none() => None,
-            Domain::Labels { ordered: true, .. } => self.state(value)?.map(|state| state as f64),
+            _ if self.variable.place(value) == Place::Missing && self.variable.extent(value).is_none() => None,
+            Domain::Labels { ordered: true, .. } => self.state(value)?.map(|state| Interval::point(state as f64)),
             Domain::Labels { .. } | Domain::Boolean => {
                 return Err(Error::invalid(format!("the values of variable {} have no order", name()))
                     .hint("A range needs numbers, dates or an enum. List the values instead."));
             }
-            Domain::Points { .. } | Domain::Bins(_) => Some(self.variable.point(value).ok_or_else(|| {
+            Domain::Points { .. } | Domain::Bins(_) => Some(self.variable.extent(value).ok_or_else(|| {
                 Error::invalid(format!("cannot compare variable {} with {}", name(), quoted(&value.to_string())))
                     .hint("Compare numbers with a number, and dates with a date such as \"2024-01-31\".")
             })?),
         };
-        let Some(point) = point else { return Ok(None) };
-        let edge = if matches!(operator, "<=" | ">") { point.next_up() } else { point };
+        let Some(extent) = extent else { return Ok(None) };
+        let edge = if matches!(operator, "<=" | ">") { extent.high } else { extent.low };
         let interval = if operator.starts_with('<') {
             Interval { high: edge, ..Interval::ALL }
         } else {

@@ -1,6 +1,7 @@
 //! Finds numbers that probably stand for a missing value: 98 and 99 beyond a scale, -9 among ages.
 
 use crate::data::bins::Unit;
+use crate::data::notation::compact_date;
 use crate::data::sketch::Bucket;
 
 /// A column has at most so many codes at either end.
@@ -24,6 +25,13 @@ pub fn find(values: &[Bucket], unit: Unit) -> Vec<f64> {
     let rest = &values[below..];
     let above = highest(rest, spelled(rest).count(), unit);
     values[..below].iter().chain(&rest[rest.len() - above..]).map(|code| code.low).collect()
+}
+
+/// The few numbers, such as 0 or 99991231, that are no dates in a column of integers such as 20150131.
+pub fn among_dates(values: &[Bucket]) -> Vec<f64> {
+    let is_stray = |value: &&Bucket| compact_date(value.low).is_none();
+    let strays: Vec<f64> = values.iter().filter(is_stray).map(|value| value.low).collect();
+    if strays.len() <= MOST_CODES && 2 * strays.len() < values.len() { strays } else { Vec::new() }
 }
 
 /// The highest values that are spelled as codes, from the top down.

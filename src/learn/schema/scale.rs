@@ -122,6 +122,10 @@ pub fn variable(
     if !codes.is_empty() {
         remark(Reading::MissingCodes(codes.iter().map(|&code| Value::number(code)).collect()));
     }
+    let strays = if unit == Unit::Decimals(0) { codes::among_dates(&all) } else { Vec::new() };
+    if !strays.is_empty() {
+        remark(Reading::NotDates(strays.into_iter().map(Value::number).collect()));
+    }
 
     let label = |point: f64| {
         open_ends

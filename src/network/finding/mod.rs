@@ -126,6 +126,8 @@ pub enum Reading {
     RisingPairs,
     /// Its commas are read as decimal points, though they could join ticked answers.
     DecimalCommas,
+    /// These numbers keep integers such as 20150131 from being dates.
+    NotDates(Listed),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -132,6 +132,15 @@ fn of_reading(column: &str, reading: &Reading) -> (Severity, String, String) {
             "If they are amounts, add a fraction to them in a view. If they are codes, name the column in categorical."
                 .into(),
         ),
+        Reading::NotDates(strays) => (
+            Warning,
+            format!("is read as numbers and not as dates such as 20150131, because it has {strays}"),
+            format!(
+                "If those stand for no date, give missing => '{{{}: [{}]}}'.",
+                json(column),
+                strays.first.join(", ")
+            ),
+        ),
         Reading::MissingCodes(codes) => (
             Warning,
             format!("has {codes}, which may stand for a missing value but counts as a number"),
