@@ -86,3 +86,19 @@ def test_a_label_bounds_a_range(db, period, label, operator):
     learn(db, "t", bins={"sold": period}, max_parents=0, smoothing=0)
     wanted = share(db, "t", f"left(sold::text, {len(label)}) {operator} '{label}'")
     assert prob(db, {"sold": {operator: label}}) == approx(wanted)
+
+
+def test_bins_on_a_boolean_are_refused_with_its_values(db):
+    table(db, "t", "flag bool", [(True,), (False,)] * 20)
+    with fails(INVALID, '"true"', '"false"'):
+        learn(db, "t", bins={"flag": 2})
+
+
+@pytest.mark.parametrize("name", ["one.sold", "sold"])
+def test_different_bins_for_one_variable_are_refused(db, name):
+    for relation in ("one", "two"):
+        table(db, relation, "sold date", [("2024-03-31",), ("2024-04-01",)] * 20)
+    with fails(INVALID, "different entries", "sold"):
+        learn(db, "one", "two", bins={name: "month", "two.sold": "year"})
+    learn(db, "one", "two", bins={name: "year", "two.sold": "year"})
+    assert variables(db)["sold"] == ["2024"]

@@ -158,3 +158,9 @@ def test_population_also_decides_the_values_inside_a_bin(db):
     db.run("CREATE TABLE b AS SELECT age, y AS z FROM a, generate_series(1, 1 + age / 10)")
     learn(db, "a", "b", population="a", bins={"age": [50]})
     assert prob(db, {"age": {"<": 15}}) == approx(0.25, abs=0.01)
+
+
+def test_a_bad_weight_is_refused_with_the_range(db):
+    db.run("CREATE TABLE t AS SELECT 1 AS v, -1 AS w")
+    with fails(INVALID, "from 1e-50 to 1e50"):
+        learn(db, "t", weights={"t": "w"})

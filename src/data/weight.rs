@@ -5,6 +5,7 @@ use super::value::Value;
 use crate::error::{Error, Result};
 use crate::text::quoted;
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Weight {
@@ -35,17 +36,17 @@ impl Weighting {
     /// The weight of a row that has these values in the two columns.
     pub fn read(&self, weight: &Value, count: &Value) -> Result<Weight> {
         Ok(Weight {
-            weight: self.weights.as_ref().map_or(Ok(1.0), |column| factor("weights", column, weight, 1e50))?,
-            copies: self.counts.as_ref().map_or(Ok(1.0), |column| factor("counts", column, count, 1e15))?,
+            weight: self.weights.as_ref().map_or(Ok(1.0), |column| factor("weights", column, weight, 1e-50..=1e50))?,
+            copies: self.counts.as_ref().map_or(Ok(1.0), |column| factor("counts", column, count, 1e-15..=1e15))?,
         })
     }
 }
 
-fn factor(option: &str, column: &str, value: &Value, largest: f64) -> Result<f64> {
+fn factor(option: &str, column: &str, value: &Value, range: RangeInclusive<f64>) -> Result<f64> {
     match Notation::DecimalPoint.read(value) {
-        Some(Value::Number(number)) if number == 0.0 || (1.0 / largest..=largest).contains(&number) => Ok(number),
+        Some(Value::Number(number)) if number == 0.0 || range.contains(&number) => Ok(number),
         _ => Err(Error::invalid(format!("{option} column {} holds {}", quoted(column), quoted(&value.to_string())))
-            .detail(format!("Each value must be zero, or a number from {:e} to {largest:e}.", 1.0 / largest))
+            .detail(format!("Each value must be zero, or a number from {:e} to {:e}.", range.start(), range.end()))
             .hint("Correct or leave out such rows in a view. A zero drops its row.")),
     }
 }

@@ -27,11 +27,13 @@ pub fn variable(
     let is_code = identifiers::is_code(candidate);
     let Some(notations) = (!is_code).then(|| common_kind(profiles)).flatten() else {
         if candidate.bins.is_some() {
+            let values = profiles.iter().flat_map(Profile::specimens).sorted_by_key(|value| value.point().is_some());
+            let values = values.map(|value| value.to_string());
             return Err(Error::invalid(format!(
                 "column {} has bins but holds neither numbers nor dates",
                 quoted(&candidate.name)
             ))
-            .detail(format!("It has the values {}.", quoted_list(profiles.iter().flat_map(Profile::labels)))));
+            .detail(format!("It has the values {}.", quoted_list(values.unique()))));
         }
         let near_scales = profiles.iter().filter(|_| !is_code);
         findings.extend(near_scales.filter_map(|profile| Some(profile.finding(spelling::why_labels(profile)?))));

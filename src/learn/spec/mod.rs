@@ -102,10 +102,11 @@ impl Spec {
                 attribute: column.1,
                 missing: missing_in(names, column, &missing),
             };
+            let binning = columns.iter().filter_map(|column| bins.get(column)).dedup().at_most_one();
             let candidate = Candidate {
                 is_forced: columns.iter().any(is_forced),
                 is_categorical: columns.iter().any(|column| categorical.contains(column)),
-                bins: columns.iter().find_map(|column| bins.get(column).cloned()),
+                bins: binning.map_err(|_| parse::conflicting_bins(&name))?.cloned(),
                 columns: columns.iter().sorted().map(spec).collect(),
                 name,
             };

@@ -25,7 +25,7 @@ pub enum Period {
 }
 
 /// An entry of the option `bins`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Binning {
     Count(usize),
     /// Numbers, or text that spells numbers or dates.
@@ -38,6 +38,11 @@ pub fn bad_bins(name: &str) -> Error {
         "Give a number of bins from 1 to {MAX_BINS}, or a list of edges such as [18, 30, 65] or [\"2024-01-01\"]. \
          Dates also take \"day\", \"week\", \"month\", \"quarter\" or \"year\"."
     ))
+}
+
+pub fn conflicting_bins(name: &str) -> Error {
+    Error::invalid(format!("bins has different entries for column {}", quoted(name)))
+        .hint("Give one entry. Linked columns share their bins.")
 }
 
 /// The entries of an option that is a JSON object like `example`.
@@ -91,7 +96,11 @@ pub fn bins(names: Names, options: &Options) -> Result<HashMap<ColumnId, Binning
             _ => None,
         };
         let binning = binning.ok_or_else(|| bad_bins(&name))?;
-        bins.extend(columns.into_iter().map(|column| (column, binning.clone())));
+        for column in columns {
+            if bins.insert(column, binning.clone()).is_some_and(|other| other != binning) {
+                return Err(conflicting_bins(names.spelling(column)));
+            }
+        }
     }
     Ok(bins)
 }
