@@ -196,6 +196,7 @@ def test_a_top_code_shares_a_bin_with_the_numbers_it_covers(db, size, label, cov
     assert prob(db, {"x": True}, {"y": True}) == approx(1)
     assert prob(db, {"x": True}, {"y": False}) == approx(0)
     assert prob(db, {"x": True}, {"v": number}) == approx(1)
+    assert prob(db, {"v": label}) == approx(share(db, "two", covered))
 
 
 def test_a_stray_open_end_does_not_merge_the_numbers_beyond_it(db):

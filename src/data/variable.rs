@@ -171,7 +171,7 @@ impl Variable {
         self.point_by(value, &self.encoders)
     }
 
-    /// What `value` covers as the bound of a range: a point, or the bin that it is the label of.
+    /// What `value` covers on the scale: a point, or the bin that it stands for.
     pub fn extent(&self, value: &Value) -> Option<Interval> {
         let of_label = || match &self.domain {
             Domain::Bins(bins) => Some(bins.interval(self.labelled(value)?.into())),
@@ -181,7 +181,15 @@ impl Variable {
             Value::Number(number) if self.has_compact_dates() => notation::beyond_dates(*number),
             _ => None,
         };
-        self.point(value).map(Interval::point).or_else(of_label).or_else(|| beyond_dates().map(Interval::point))
+        let of_point = |point| self.bin_of_open_end(point).unwrap_or(Interval::point(point));
+        self.point(value).map(of_point).or_else(of_label).or_else(|| beyond_dates().map(Interval::point))
+    }
+
+    /// The bin of the open end at `point`, if it stands for all of that bin.
+    fn bin_of_open_end(&self, point: f64) -> Option<Interval> {
+        let (Domain::Bins(bins), Some(end)) = (&self.domain, self.open_end(point)) else { return None };
+        let bin = bins.interval(bins.bin_of(point));
+        end.interval(notation::includes_bound(&end.label)).intersect(bin).filter(|covered| *covered == bin)
     }
 
     fn point_by(&self, value: &Value, encoders: &[Encoder]) -> Option<f64> {

@@ -119,12 +119,12 @@ impl TermParser<'_> {
         let mut found = Vec::new();
         for json in list {
             let value = self.value(json)?;
-            found.extend(self.state(&value)?.map(|state| (state, self.variable.point(&value))));
+            found.extend(self.state(&value)?.map(|state| (state, self.variable.extent(&value))));
         }
         let selection = match &self.variable.domain {
-            Domain::Bins(bins) => Selection::ranges(
-                found.iter().map(|&(bin, point)| point.map_or_else(|| bins.interval(bin), Interval::point)),
-            ),
+            Domain::Bins(bins) => {
+                Selection::ranges(found.iter().map(|&(bin, extent)| extent.unwrap_or_else(|| bins.interval(bin))))
+            }
             _ => Selection::states(self.variable, found.iter().map(|&(state, _)| state)),
         };
         Ok((list.is_empty() || !found.is_empty()).then_some(selection))
