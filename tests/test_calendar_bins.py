@@ -25,7 +25,7 @@ def sales(db, kind):
     )
 
 
-@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz", "text"])
 @pytest.mark.parametrize("period", LABELS)
 def test_periods_have_the_labels_and_shares_that_sql_gives(db, period, kind):
     sales(db, kind)
@@ -40,7 +40,7 @@ def test_periods_have_the_labels_and_shares_that_sql_gives(db, period, kind):
     assert prob(db, {"sold": label}) == approx(part)
 
 
-@pytest.mark.parametrize("kind", ["date", "timestamptz"])
+@pytest.mark.parametrize("kind", ["date", "timestamptz", "text"])
 def test_labels_dates_ranges_and_rows_are_evidence(db, kind):
     sales(db, kind)
     learn(db, "t", bins={"sold": "month"}, **saturated(["sold", "february"]))
@@ -65,3 +65,40 @@ def test_an_unknown_period_or_a_period_of_numbers_is_refused(db, bins):
     table(db, "t", "sold date, price int", [("2024-03-31", 5), ("2024-04-01", 7)] * 20)
     with fails(INVALID, *bins):
         learn(db, "t", bins=bins)
+
+
+@pytest.mark.parametrize("step", ["1 hour", "1 minute"])
+def test_text_timestamps_are_dates_only_if_they_are_kept(db, step):
+    db.run(
+        f"""CREATE TABLE t AS SELECT at::text AS sold, extract(day FROM at) < 9 AS early
+            FROM generate_series(timestamp '2024-01-01', '2024-03-01', '{step}') at"""
+    )
+    learn(db, "t")
+    assert list(variables(db)) == ["early"]
+    learn(db, "t", columns=["sold"], smoothing=0, replace=True)
+    assert prob(db, {"sold": {"<": "2024-02-01"}}) == approx(share(db, "t", "sold < '2024-02'"))
+
+
+@pytest.mark.parametrize("operator", ["<", "<=", ">", ">="])
+@pytest.mark.parametrize(("period", "label"), [("month", "2024-02"), ("year", "2024")])
+def test_a_label_bounds_a_range(db, period, label, operator):
+    sales(db, "date")
+    learn(db, "t", bins={"sold": period}, max_parents=0, smoothing=0)
+    wanted = share(db, "t", f"left(sold::text, {len(label)}) {operator} '{label}'")
+    assert prob(db, {"sold": {operator: label}}) == approx(wanted)
+
+
+def test_bins_on_a_boolean_are_refused_with_its_values(db):
+    table(db, "t", "flag bool", [(True,), (False,)] * 20)
+    with fails(INVALID, '"true"', '"false"'):
+        learn(db, "t", bins={"flag": 2})
+
+
+@pytest.mark.parametrize("name", ["one.sold", "sold"])
+def test_different_bins_for_one_variable_are_refused(db, name):
+    for relation in ("one", "two"):
+        table(db, relation, "sold date", [("2024-03-31",), ("2024-04-01",)] * 20)
+    with fails(INVALID, "different entries", "sold"):
+        learn(db, "one", "two", bins={name: "month", "two.sold": "year"})
+    learn(db, "one", "two", bins={name: "year", "two.sold": "year"})
+    assert variables(db)["sold"] == ["2024"]

@@ -33,6 +33,8 @@ def warnings_of(db, *relations, **options):
         (range(0, 11), [98, 99]),
         (range(1, 41), [98, 99]),
         (range(18, 91), [-9]),
+        (range(-20, 40), [-9999]),
+        (range(-20, 40), [-999, -99, 9999]),
         (range(8000, 90000, 41), [9999999]),
     ],
     ids=str,
@@ -51,6 +53,14 @@ def test_a_likely_code_has_a_bin_of_its_own_and_a_warning(db, real, codes):
     assert expect(db, "answer") == approx(sum(real) / len(real))
 
 
+def test_a_value_below_the_real_ones_does_not_select_a_code(db):
+    rows = [(value, value == -9999) for value in [*range(-20, 40), -9999]]
+    table(db, "t", "v int, broken bool", rows * 30)
+    learn(db, "t", **saturated(["v", "broken"]))
+    assert prob(db, {"broken": True}, {"v": -25}) == approx(0)
+    assert prob(db, {"broken": True}, {"v": -9999}) == approx(1)
+
+
 def test_given_edges_stand_in_spite_of_a_code(db):
     table(db, "t", "age int", [(age,) for age in [*range(20, 80), -9]] * 30)
     [warning] = warnings_of(db, "t", bins={"age": [50]}, smoothing=0)
@@ -59,7 +69,8 @@ def test_given_edges_stand_in_spite_of_a_code(db):
 
 
 @pytest.mark.parametrize(
-    "value", ["i % 100", "i % 7 - 3", "i % 9 + 1", "i % 100 + 0.99", "(i % 10000) / 100.0"]
+    "value",
+    ["i % 100", "i % 7 - 3", "i % 150 - 99", "i % 9 + 1", "i % 100 + 0.99", "(i % 10000) / 100.0"],
 )
 def test_ordinary_columns_get_no_warning(db, value):
     db.run(f"CREATE TABLE t AS SELECT {value} AS v FROM generate_series(1, 20000) i")
@@ -119,6 +130,33 @@ def test_a_declared_label_among_numbers_leaves_them_numbers(db, memory):
     learn(db, "t", missing={"v": ["refused", -1]}, smoothing=0)
     wanted = db.one("SELECT avg(v::float8) FROM t WHERE v NOT IN ('refused', '-1')")
     assert expect(db, "v") == approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("kind", "real", "stored", "code"),
+    [
+        ("timestamp", "2024-01-31", "1900-01-01 00:00:00", "1900-01-01 00:00:00"),
+        ("date", "2024-01-31", "1900-01-01", 19000101),
+        ("bool", "true", "false", "f"),
+        ("text", "1.0", "99.0", 99),
+        ("text", "1", "99", "99.0"),
+        ("numeric", "1", "99.0", "99.00"),
+    ],
+)
+def test_a_declared_value_matches_in_another_spelling(db, kind, real, stored, code):
+    table(db, "t", f"v {kind}", [(real,), (stored,)] * 20)
+    learn(db, "t", categorical=["v"], missing={"v": [code]}, smoothing=0)
+    assert prob(db, {"v": real}) == approx(1)
+    for spelling in (code, stored):
+        assert prob(db, {"v": spelling}) is None
+
+
+def test_a_code_for_all_columns_spares_booleans_and_labels_that_are_kept_apart(db):
+    rows = [(True, "0"), (False, "0.0"), (False, "2"), (False, "2.0")]
+    table(db, "t", "flag bool, v text", rows * 20)
+    learn(db, "t", missing={"*": [0]}, max_parents=0, smoothing=0)
+    assert prob(db, {"flag": False}) == approx(0.75)
+    assert dist(db, "v") == approx(dict.fromkeys(["0.0", "2", "2.0"], 1 / 3))
 
 
 @pytest.mark.parametrize("missing", [[-9], "pay", {"pay": [[1]]}, {"pay": {"<": 0}}], ids=str)

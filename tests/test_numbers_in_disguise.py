@@ -6,8 +6,10 @@ import pytest
 from pytest import approx
 
 from tests.support import (
+    INVALID,
     dist,
     expect,
+    fails,
     holders,
     learn,
     messages,
@@ -31,7 +33,14 @@ def drawn(db, kind, given="{}"):
 
 
 @pytest.mark.parametrize(
-    "labels", [["3", "3,4", "3,40", "4,1"], ["250.1", "250.10", "401.9", "38"]], ids=str
+    "labels",
+    [
+        ["3", "3,4", "3,40", "4,1"],
+        ["250.1", "250.10", "401.9", "38"],
+        ["250", "250.0", "250.00", "401"],
+        ["1", "1,0", "2", "2,1"],
+    ],
+    ids=str,
 )
 def test_spellings_that_differ_only_in_trailing_zeros_are_labels(db, labels):
     column_of(db, dict(zip(labels, (10, 20, 30, 40), strict=True)))
@@ -162,3 +171,81 @@ def test_one_integer_that_is_no_date_leaves_them_numbers(db):
     assert expect(db, "v") == approx(sum(values) / 32, abs=1e-3)
     assert prob(db, {"v": {">": 20190131}}) == approx(share(db, "t", "v > 20190131"), abs=0.01)
     assert not any("2019-" in state for state in variables(db)["v"])
+
+
+@pytest.mark.parametrize(
+    ("size", "label", "covered", "number"),
+    [
+        (100, "85+", "v >= 85", 95),
+        (100, ">85", "v > 85", 86),
+        (100, "<13", "v < 13", 2),
+        (100, "13 or less", "v <= 13", 13),
+        (8, "3+", "v >= 3", 6),
+    ],
+)
+def test_a_top_code_shares_a_bin_with_the_numbers_it_covers(db, size, label, covered, number):
+    db.run(
+        f"""CREATE TABLE two AS SELECT v, {covered} AS y
+            FROM generate_series(1, 4000) i, mod(i, {size}) v"""
+    )
+    db.run(
+        f"""CREATE TABLE one AS
+            SELECT CASE WHEN y THEN '{label}' ELSE v::text END AS v, y AS x FROM two"""
+    )
+    learn(db, "one", "two", **saturated(["v", "x"], ["v", "y"]))
+    assert prob(db, {"x": True}, {"y": True}) == approx(1)
+    assert prob(db, {"x": True}, {"y": False}) == approx(0)
+    assert prob(db, {"x": True}, {"v": number}) == approx(1)
+    assert prob(db, {"v": label}) == approx(share(db, "two", covered))
+
+
+def test_a_stray_open_end_does_not_merge_the_numbers_beyond_it(db):
+    column_of(db, {str(number): 20 for number in range(100)} | {">10": 1})
+    learn(db, "t")
+    assert len(variables(db)["v"]) == 10
+
+
+def test_a_number_selects_the_open_end_that_covers_it(db):
+    rows = [(label, label == "3+") for label in ("0", "1", "2", "3+")]
+    table(db, "t", "v text, many bool", rows * 20)
+    learn(db, "t", **saturated(["v", "many"]))
+    assert variables(db)["v"] == ["0", "1", "2", "3+"]
+    for number, wanted in [(2, 0), (3, 1), (5, 1)]:
+        assert prob(db, {"many": True}, {"v": number}) == approx(wanted)
+    with fails(INVALID, "-1"):
+        prob(db, {"many": True}, {"v": -1})
+
+
+def test_many_rising_pairs_are_ticked_answers(db):
+    labels = [f"{low},{high}" for low in range(1, 9) for high in range(low + 1, 10)]
+    column_of(db, dict.fromkeys(labels, 20))
+    with messages(db) as heard:
+        learn(db, "t", smoothing=0)
+    assert dist(db, "v") == approx(dict.fromkeys(labels, 1 / 36))
+    assert "categorical" in heard.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "labels", [["1,2", "1,12"], [f"{i // 10},{i % 10}" for i in range(10, 90)]], ids=len
+)
+def test_a_comma_that_is_read_as_a_decimal_point_is_said(db, labels):
+    column_of(db, dict.fromkeys(labels, 20))
+    with messages(db) as heard:
+        learn(db, "t", smoothing=0)
+    assert expect(db, "v") == approx(db.one("SELECT avg(replace(v, ',', '.')::float8) FROM t"))
+    assert "decimal point" in heard.notices[0]
+    assert "categorical" in heard.notices[0]
+
+
+def test_codes_among_integer_dates_get_a_warning(db):
+    days = [20190100 + day for day in range(1, 32)]
+    table(db, "t", "v int", [(value,) for value in [*days, 0, 99991231]] * 20)
+    with messages(db) as heard:
+        learn(db, "t")
+    [warning] = heard.warnings
+    assert """missing => '{"v": [0, 99991231]}'""" in warning
+
+    learn(db, "t", missing={"v": [0, 99991231]}, smoothing=0, replace=True)
+    assert prob(db, {"v": {"<": "2019-01-11"}}) == approx(10 / 31)
+    for operator, bound, wanted in [(">", 0, 1), ("<=", 5, 0), ("<", 99991231, 1), (">", 3e7, 0)]:
+        assert prob(db, {"v": {operator: bound}}) == approx(wanted)

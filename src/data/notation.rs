@@ -31,6 +31,8 @@ const MISSING: [&str; 19] = [
 pub const MAX_OPEN_ENDS: usize = 10;
 /// Units that may stand beside a number.
 pub const SYMBOLS: [char; 5] = ['$', '€', '£', '¥', '%'];
+/// The integers of the years 1800 to 2199.
+const COMPACT_DATES: std::ops::Range<f64> = 18e6..22e6;
 const CLEAR_DATES: [&str; 11] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -134,6 +136,12 @@ impl Notation {
     }
 }
 
+/// Whether an open-ended value covers its bound, as `85+` does and `>85` does not.
+pub fn includes_bound(open_end: &str) -> bool {
+    let text = open_end.to_ascii_lowercase();
+    text.contains('=') || ![">", "<", "over ", "under ", "less than "].iter().any(|prefix| text.starts_with(prefix))
+}
+
 /// Whether text among numbers or dates says that there is no value.
 pub fn is_missing(text: &str) -> bool {
     MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(text))
@@ -145,12 +153,12 @@ pub fn is_padded(value: &Value, point: char) -> bool {
 }
 
 pub fn has_short_year(date: &str) -> bool {
-    !date.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
+    !without_time(date).as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
 }
 
-/// The year, month and day of an integer such as 20150131, in the years 1800 to 2199.
+/// The year, month and day of an integer such as 20150131.
 fn compact_parts(number: f64) -> Option<(i16, i8, i8)> {
-    let digits = (number.fract() == 0.0 && (18e6..22e6).contains(&number)).then_some(number as i32)?;
+    let digits = (number.fract() == 0.0 && COMPACT_DATES.contains(&number)).then_some(number as i32)?;
     Some(((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8))
 }
 
@@ -172,6 +180,22 @@ pub fn compact_day(number: f64) -> Option<f64> {
         None => (first.last_of_month(), 0.5),
     };
     Some(Value::date(date).point()? + shift)
+}
+
+/// A day number before or after all dates, for a number such as 0 that is so among integer dates.
+pub fn beyond_dates(number: f64) -> Option<f64> {
+    let day = if number < COMPACT_DATES.start { i32::MIN } else { i32::MAX };
+    (!COMPACT_DATES.contains(&number)).then_some(day.into())
+}
+
+/// Text such as `2024-01-31 10:00:00+01` without its time of day. Other text stays whole.
+fn without_time(text: &str) -> &str {
+    let day = text.split_once(':').and_then(|(before, rest)| {
+        let (day, hour) = before.rsplit_once([' ', 'T'])?;
+        let has_words = rest.chars().any(|c| c.is_lowercase() && !"apm".contains(c));
+        (hour.parse::<u8>().is_ok() && rest.starts_with(|c: char| c.is_ascii_digit()) && !has_words).then_some(day)
+    });
+    day.unwrap_or(text)
 }
 
 /// The date of text such as `2024-01-31 10:00`.
@@ -202,6 +226,7 @@ fn number(text: &str, thousands: char, point: char) -> Option<Value> {
 }
 
 fn date(text: &str, extra_formats: &[&str]) -> Option<Value> {
+    let text = without_time(text);
     // An early year must be written in full, or the 24 of 5/1/24 would be one.
     let is_meant =
         |date: &civil::Date| date.year() >= 1000 || (date.year() > 0 && text.contains(&format!("{:04}", date.year())));

@@ -1,6 +1,6 @@
 //! A variable: its states, and which state a value belongs to.
 
-use super::bins::{Bins, Unit};
+use super::bins::{Bins, Interval, Unit};
 use super::encoder::Encoder;
 use super::label::Matching;
 use super::notation::{self, Notation};
@@ -50,6 +50,18 @@ pub struct OpenEnd {
     pub bound: f64,
     /// Where it lies on the scale: at the nearest float beyond its bound.
     pub point: f64,
+}
+
+impl OpenEnd {
+    /// The numbers that it stands for, with or without its bound.
+    pub fn interval(&self, with_bound: bool) -> Interval {
+        let nearest = if with_bound { self.bound } else { self.point };
+        if self.point > self.bound {
+            Interval { low: nearest, ..Interval::ALL }
+        } else {
+            Interval { high: nearest.next_up(), ..Interval::ALL }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +127,12 @@ impl Variable {
         self.open_ends.iter().find(|end| end.point == point)
     }
 
+    /// The nearest open end that stands for `point`, as `3+` does for 5.
+    fn covering(&self, point: f64) -> Option<&OpenEnd> {
+        let covers = |end: &&OpenEnd| end.interval(notation::includes_bound(&end.label)).contains(point);
+        self.open_ends.iter().filter(covers).min_by(|a, b| (a.bound - point).abs().total_cmp(&(b.bound - point).abs()))
+    }
+
     /// A state as a value of its own type; a bin or an open end as its label.
     pub fn value(&self, state: usize) -> Value {
         match (&self.domain, self.label(state)) {
@@ -160,6 +178,27 @@ impl Variable {
             (Value::Number(number), unit) if unit != Unit::Day => Some(*number),
             _ => self.point_by(value, self.encoders_of(relation)),
         }
+    }
+
+    /// What `value` covers on the scale: a point, or the bin that it stands for.
+    pub fn extent(&self, value: &Value) -> Option<Interval> {
+        let of_label = || match &self.domain {
+            Domain::Bins(bins) => Some(bins.interval(self.labelled(value)?.into())),
+            _ => None,
+        };
+        let beyond_dates = || match value {
+            Value::Number(number) if self.has_compact_dates() => notation::beyond_dates(*number),
+            _ => None,
+        };
+        let of_point = |point| self.bin_of_open_end(point).unwrap_or(Interval::point(point));
+        self.point(value).map(of_point).or_else(of_label).or_else(|| beyond_dates().map(Interval::point))
+    }
+
+    /// The bin of the open end at `point`, if it stands for all of that bin.
+    fn bin_of_open_end(&self, point: f64) -> Option<Interval> {
+        let (Domain::Bins(bins), Some(end)) = (&self.domain, self.open_end(point)) else { return None };
+        let bin = bins.interval(bins.bin_of(point));
+        end.interval(notation::includes_bound(&end.label)).intersect(bin).filter(|covered| *covered == bin)
     }
 
     fn point_by(&self, value: &Value, encoders: &[Encoder]) -> Option<f64> {
@@ -220,15 +259,27 @@ impl Variable {
         let state = match &self.domain {
             Domain::Boolean => value.truth().map(u16::from),
             Domain::Labels { .. } => self.labelled(value).or_else(|| self.with_truth(value)),
-            Domain::Points { .. } => point().and_then(|point| self.labelled(&Value::number(point))),
+            Domain::Points { .. } => point().and_then(|point| {
+                self.labelled(&Value::number(point))
+                    .or_else(|| self.labelled(&Value::number(self.covering(point)?.point)))
+            }),
             Domain::Bins(bins) => point().map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value)),
         };
         let holds_labels = matches!(self.domain, Domain::Labels { .. });
         match (state, value) {
             (Some(state), _) => Place::State(state),
             (None, Value::Text(text)) if !holds_labels && notation::is_missing(text) => Place::Missing,
+            (None, _) if self.respells_code(value, encoders) => Place::Missing,
             (None, _) => Place::Unseen,
         }
+    }
+
+    /// Whether a label is another spelling of one that all `encoders` read as NULL.
+    fn respells_code(&self, value: &Value, encoders: &[Encoder]) -> bool {
+        let Domain::Labels { matching, .. } = self.domain else { return false };
+        let key = |value: &Value| matching.key(&value.to_string());
+        !encoders.is_empty()
+            && encoders.iter().all(|encoder| encoder.missing.iter().any(|code| key(code) == key(value)))
     }
 
     /// The state of a label, or of the number that is a point.

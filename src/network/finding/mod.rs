@@ -132,6 +132,12 @@ pub enum Reading {
     Count(String),
     /// It is the first of so many that look like replicate weights.
     Replicates(usize),
+    /// Its commas join two numbers of which the second is always the greater, so it is labels.
+    RisingPairs,
+    /// Its commas are read as decimal points, though they could join ticked answers.
+    DecimalCommas,
+    /// These numbers keep integers such as 20150131 from being dates.
+    NotDates(Listed),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

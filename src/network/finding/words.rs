@@ -111,6 +111,16 @@ fn of_reading(column: &str, reading: &Reading) -> (Severity, String, String) {
             format!("is read as labels and not as numbers, because it has both of {labels}"),
             "If they are numbers, give the column bins or cast it in a view. If not, name it in categorical.".into(),
         ),
+        Reading::RisingPairs => (
+            Warning,
+            "is read as labels and not as numbers, because its commas seem to join ticked answers".into(),
+            "If they are numbers, give the column bins or cast it in a view. If not, name it in categorical.".into(),
+        ),
+        Reading::DecimalCommas => (
+            Notice,
+            "has commas that are read as decimal points; if they join ticked answers, name it in categorical".into(),
+            "If they are decimal points, nothing needs to be done.".into(),
+        ),
         Reading::OpenEnds(values) => (
             Notice,
             format!("has the open-ended {values}: conditions take each as beyond its bound, and means use the bound"),
@@ -121,6 +131,15 @@ fn of_reading(column: &str, reading: &Reading) -> (Severity, String, String) {
             "has integers such as 20150131 that are all dates, and is read as dates".into(),
             "If they are amounts, add a fraction to them in a view. If they are codes, name the column in categorical."
                 .into(),
+        ),
+        Reading::NotDates(strays) => (
+            Warning,
+            format!("is read as numbers and not as dates such as 20150131, because it has {strays}"),
+            format!(
+                "If those stand for no date, give missing => '{{{}: [{}]}}'.",
+                json(column),
+                strays.first.join(", ")
+            ),
         ),
         Reading::MissingCodes(codes) => (
             Warning,
