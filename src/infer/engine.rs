@@ -74,7 +74,8 @@ impl Engine {
     }
 
     fn cached_bytes(&self) -> usize {
-        self.plans.bytes() + self.answer_bytes + self.adjusted.bytes
+        let sample = self.adjusted.sample.as_ref().map_or(0, |rows| rows.len * rows.columns.len());
+        self.plans.bytes() + self.answer_bytes + self.adjusted.bytes + sample
     }
 
     pub fn forget(&mut self) {
@@ -84,7 +85,7 @@ impl Engine {
     /// Forgets the raked tables if they take more than their half of the cache.
     pub(super) fn make_room(&mut self) {
         if self.adjusted.bytes > self.limits.cache_bytes / 2 {
-            self.adjusted = Cache::default();
+            self.adjusted = Cache { sample: self.adjusted.sample.take(), ..Cache::default() };
         }
     }
 

@@ -106,20 +106,21 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     let unknown = unknown.unwrap_or(0.0);
     let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
     let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
-    let remarks = [Some(described), extrapolated, coarsened(&network, event, &given, &found.axes)];
+    let remarks = [Some(described), extrapolated, coarsened(&network, event, &given, &found.layout.axes())];
     estimate(Some(interval), Some(bounds), remarks.into_iter().flatten().join("; "))
 }
 
 /// Whether a range cuts a bin that the table does not have the pieces of.
 fn is_interpolated(network: &Network, found: &Probability, both: &Evidence) -> bool {
-    both.variables()
-        .any(|variable| both.cuts_a_bin(variable) && !found.axes.contains(&network.groupings().finest(variable)))
+    both.variables().any(|variable| {
+        both.cuts_a_bin(variable) && !found.layout.axes().contains(&network.groupings().finest(variable))
+    })
 }
 
 /// The variance beyond sampling that was measured for such a table, as a multiple of p(1 − p).
 fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize], found: &Probability) -> f64 {
     let is_as_measured =
-        found.footing == Footing::Pairs && !found.axes.iter().any(|&axis| network.groupings().is_fine(axis));
+        found.footing == Footing::Pairs && !found.layout.axes().iter().any(|&axis| network.groupings().is_fine(axis));
     let of_relation = |&relation: &usize| {
         let fit = &margins.relations[relation];
         let usual = fit.misfit[usize::from(variables.len() > 3)];

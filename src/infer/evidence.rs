@@ -53,6 +53,28 @@ impl Evidence {
         (0..self.roles.len()).filter(|&variable| self.has(variable))
     }
 
+    /// How many variables it says anything about.
+    #[inline]
+    pub(super) fn count(&self) -> usize {
+        self.roles.iter().map(|&role| u32::from(role != FREE)).sum::<u32>() as usize
+    }
+
+    /// A number that only evidence with the same answers has. `None` unless it is a few plain values.
+    #[inline]
+    pub fn number(&self, network: &Network) -> Option<u128> {
+        let (count, sizes) = (self.roles.len(), &network.groupings().sizes);
+        let bits = |most: usize| usize::BITS - most.leading_zeros();
+        if !self.terms.is_empty() || self.count() as u32 * bits(count) > u128::BITS / 2 {
+            return None;
+        }
+        self.variables().try_fold(0u128, |number, variable| {
+            let group = self.any_piece(variable).map_or(self.states[variable].into(), |piece| sizes[variable] + piece);
+            let width = bits(sizes[variable] + sizes[count + variable]) + bits(count);
+            let digit = group << bits(count) | (variable + 1);
+            (number.leading_zeros() >= width).then(|| number << width | digit as u128)
+        })
+    }
+
     /// Fixes a variable that is not asked about.
     #[inline]
     pub fn observe(&mut self, variable: usize, state: u16) {

@@ -1,7 +1,7 @@
 //! Probabilities, distributions, modes and means. All are over the known values of what is asked.
 
 use super::adjust::unknown::never_known;
-use super::adjust::{self, Answer, Footing, Shares};
+use super::adjust::{self, Answer, Footing, Layout, Shares};
 use super::condition::{Condition, Term};
 use super::engine::Engine;
 use super::evidence::Evidence;
@@ -45,7 +45,7 @@ fn answer(engine: &mut Engine, targets: &[usize], known: &[usize], evidence: &Ev
             axes: known.into(),
             footing: Footing::Correction,
             share: None,
-            given: PerVariable::new(),
+            layout: Layout::Network,
         }));
     }
     let answer = adjust::answer(engine, targets, evidence)?;
@@ -95,8 +95,8 @@ pub struct Probability {
     pub footing: Footing,
     /// The share of all rows that it is a probability among, where a table says so.
     pub share: Option<f64>,
-    /// The axes of that table.
-    pub axes: PerVariable,
+    /// That table.
+    pub layout: Layout,
 }
 
 /// P(event | evidence).
@@ -132,7 +132,7 @@ pub fn probability(engine: &mut Engine, event: &Condition, evidence: &Evidence) 
         evidence.restrict(&network, term.variable, term.selection.clone());
     }
     let footing = if network.model().margins.is_some() { Footing::Correction } else { Footing::Network };
-    Ok(Some(Probability { value, footing, share: None, axes: PerVariable::new() }))
+    Ok(Some(Probability { value, footing, share: None, layout: Layout::Network }))
 }
 
 /// From one table over the variables of the `terms`. Unless they are the `whole` event, the caller
@@ -147,9 +147,14 @@ fn of_table(engine: &mut Engine, terms: &[Term], evidence: &Evidence, whole: boo
             term.variable
         }
     };
-    let targets: PerVariable = terms.iter().map(axis).collect();
-    let known: PerVariable = terms.iter().filter(|term| whole && !term.is_null()).map(|term| term.variable).collect();
-    let Some(Answer { cells, mut axes, footing, share, given }) = answer(engine, &targets, &known, evidence)? else {
+    let (mut targets, mut known) = (PerVariable::new(), PerVariable::new());
+    for term in terms {
+        targets.push(axis(term));
+        if whole && !term.is_null() {
+            known.push(term.variable);
+        }
+    }
+    let Some(Answer { cells, axes, footing, share, layout }) = answer(engine, &targets, &known, evidence)? else {
         return Ok(None);
     };
     let network = &*engine.network;
@@ -176,12 +181,11 @@ fn of_table(engine: &mut Engine, terms: &[Term], evidence: &Evidence, whole: boo
             )
         }
     };
-    axes.extend(given);
     Ok((among > 0.0).then(|| Probability {
         value: (hit / among).min(1.0),
         footing,
         share: share.map(|share| share * among),
-        axes,
+        layout,
     }))
 }
 

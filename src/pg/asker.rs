@@ -16,6 +16,8 @@ use std::rc::Rc;
 
 /// So many different second arguments are kept parsed.
 const SUBJECTS: usize = 256;
+/// So many answers about the latest of them are kept.
+const ANSWERS: usize = 50_000;
 
 /// What the second argument is.
 #[derive(Clone, Copy)]
@@ -65,6 +67,30 @@ pub struct Question<'a> {
     pub imputer: &'a Imputer,
     pub subject: &'a Subject,
     pub evidence: &'a Evidence,
+    pub answers: &'a mut Answers,
+}
+
+/// The answers that a call has given about one subject, by the number of their evidence.
+#[derive(Default)]
+pub struct Answers(HashMap<u128, Option<f64>>);
+
+impl Answers {
+    /// The rows of a report repeat each other, so most need not be answered anew.
+    #[inline]
+    pub fn recall(
+        &mut self,
+        number: Option<u128>,
+        answer: impl FnOnce() -> Result<Option<f64>>,
+    ) -> Result<Option<f64>> {
+        if let Some(&known) = number.and_then(|number| self.0.get(&number)) {
+            return Ok(known);
+        }
+        let found = answer()?;
+        if let Some(number) = number.filter(|_| self.0.len() < ANSWERS) {
+            self.0.insert(number, found);
+        }
+        Ok(found)
+    }
 }
 
 struct Asker {
@@ -75,13 +101,22 @@ struct Asker {
     given: Given,
     latest: Option<(Vec<u8>, Subject)>,
     subjects: HashMap<Vec<u8>, Subject>,
+    answers: Answers,
 }
 
 impl Asker {
     fn new(call: &Call, stamp: Stamp, name: &[u8]) -> Result<Self> {
         let model = catalog::open(call, &call.required_text(0, "model")?)?;
         let given = Given::new(call, 2, &model.network)?;
-        Ok(Self { stamp, name: name.to_vec(), model, given, latest: None, subjects: HashMap::default() })
+        Ok(Self {
+            stamp,
+            name: name.to_vec(),
+            model,
+            given,
+            latest: None,
+            subjects: HashMap::default(),
+            answers: Answers::default(),
+        })
     }
 
     fn turn_to(&mut self, call: &Call, about: About, bytes: &[u8]) -> Result<()> {
@@ -89,6 +124,7 @@ impl Asker {
             self.subjects.clear();
         }
         self.subjects.extend(self.latest.take());
+        self.answers.0.clear();
         let subject = match self.subjects.remove_entry(bytes) {
             Some(known) => known,
             None => (bytes.to_vec(), Subject::parse(call, &self.model.network, about)?),
@@ -121,5 +157,6 @@ pub fn ask<T>(call: &Call, about: About, answer: impl FnOnce(Question) -> Result
         imputer: &asker.model.imputer,
         subject,
         evidence: &asker.given.evidence,
+        answers: &mut asker.answers,
     })
 }

@@ -44,6 +44,17 @@ pub enum Layout {
     Sparse(Rc<SparsePair>),
 }
 
+impl Layout {
+    /// Those of its table, given and asked about.
+    pub fn axes(&self) -> Vec<usize> {
+        match self {
+            Self::Network => Vec::new(),
+            Self::Dense(table) => [table.given.variables(), table.targets.variables()].concat(),
+            Self::Sparse(pair) => pair.listed.scope().variables().to_vec(),
+        }
+    }
+}
+
 /// How the margin of a pair differs from the network.
 #[derive(Clone, Copy, Default)]
 pub struct Miss {

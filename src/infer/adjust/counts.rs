@@ -14,9 +14,10 @@ use itertools::Itertools;
 use std::rc::Rc;
 
 /// What summing out the other variables may take, beside the table itself. Past it, the table is
-/// estimated from a sample of the network, of so many rows or so many values.
+/// estimated from a sample of the network, so many times as large as the data, within these rows and values.
 const EXACT_BYTES: usize = 2 << 20;
-const SAMPLED_ROWS: usize = 100_000;
+const SAMPLED_TIMES: f64 = 3.0;
+const SAMPLED_ROWS: (usize, usize) = (10_000, 100_000);
 const SAMPLED_VALUES: usize = 10_000_000;
 /// This much of every other cell's share is added to each, since raking cannot fill an empty one.
 const TRACE: f64 = 1e-9;
@@ -71,9 +72,9 @@ pub fn prior(engine: &mut Engine, scope: &Scope) -> Result<Prior> {
             let rows = match &engine.adjusted.sample {
                 Some(rows) => rows.clone(),
                 None => {
-                    let rows =
-                        Rc::new(sample_rows(engine, SAMPLED_ROWS.min(SAMPLED_VALUES / network.variables().len()))?);
-                    engine.adjusted.bytes += rows.len * network.variables().len();
+                    let most = margins(&network).relations.iter().map(|relation| relation.rows).fold(0.0, f64::max);
+                    let len = ((SAMPLED_TIMES * most) as usize).clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1);
+                    let rows = Rc::new(sample_rows(engine, len.min(SAMPLED_VALUES / network.variables().len()))?);
                     engine.adjusted.sample.insert(rows).clone()
                 }
             };

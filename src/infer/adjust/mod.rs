@@ -22,8 +22,8 @@ use crate::error::Result;
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use crate::network::margins::Calibration;
-pub use cache::Footing;
-use cache::{Layout, Outline, Raked};
+pub use cache::{Footing, Layout};
+use cache::{Outline, Raked};
 pub(super) use counts::{holders, sum_to};
 pub(super) use layout::fits;
 use smallvec::{SmallVec, smallvec};
@@ -34,7 +34,7 @@ const TABLE_CELLS: usize = 1 << 20;
 /// From so many given variables on, if they are half of a relation's, the evidence counts as a row.
 pub const WHOLE_ROW: usize = 5;
 
-pub type Shares = SmallVec<[f64; 16]>;
+pub type Shares = SmallVec<[f64; 8]>;
 
 pub struct Answer {
     /// The joint distribution of the targets, hidden states included, the last varying fastest.
@@ -44,8 +44,8 @@ pub struct Answer {
     pub footing: Footing,
     /// The share of all rows that meet the evidence, where a table says so.
     pub share: Option<f64>,
-    /// The given axes of that table.
-    pub given: PerVariable,
+    /// That table.
+    pub layout: Layout,
 }
 
 /// The distribution of the `targets`, which are axes of distinct variables, given the evidence on
@@ -62,44 +62,39 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
         return Ok(None);
     }
     let is_given = |&variable: &usize| !targets.iter().any(|&axis| groupings.variable(axis) == variable);
-    let mut given: SmallVec<[usize; 64]> = evidence.variables().filter(is_given).collect();
+    let asked = targets.iter().filter(|&&axis| evidence.has(groupings.variable(axis))).count();
+    let (mut count, mut look_up) = (evidence.count() - asked, None);
     if let [only] = *targets {
         let target = groupings.variable(only);
         let determines = |&&(from, to): &&(usize, usize)| to == target && evidence.state(&network, from).is_some();
-        if let Some(&(from, _)) = margins.look_ups.iter().take_while(|_| given.len() > 1).find(determines) {
-            given = smallvec![from];
-        } else if given.len() >= WHOLE_ROW
-            && let Some(calibration) = calibration(engine, target, &given)?
+        if let Some(&(from, _)) = margins.look_ups.iter().take_while(|_| count > 1).find(determines) {
+            (count, look_up) = (1, Some(from));
+        } else if count >= WHOLE_ROW
+            && let Some(calibration) = calibration(engine, target, evidence, count)?
         {
-            return calibrated(engine, only, evidence, &calibration);
+            return calibrated(engine, target, evidence, &calibration);
         }
     }
 
-    let mut outline: Outline = (targets.len(), targets.into());
-    for &variable in &given {
+    let mut outline: Outline = (targets.len(), PerVariable::from_slice(targets));
+    for variable in evidence.variables().filter(|own| look_up.map_or_else(|| is_given(own), |from| from == *own)) {
         // Beside other evidence, the piece of a value is worth its noise only where it says more than the bin.
         let is_fine = evidence.cuts_a_bin(variable)
             || (evidence.piece(&network, variable).is_some()
-                && (given.len() == 1
-                    || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces()));
+                && (count == 1 || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces()));
         outline.1.push(if is_fine { groupings.finest(variable) } else { variable });
     }
-    let (mut cells, axes, footing, given, plain) = match &find_layout(engine, outline)? {
+    let layout = find_layout(engine, &outline)?;
+    let (mut cells, axes, footing, plain) = match &layout {
         Layout::Network => return of_network(engine, targets, evidence),
         Layout::Sparse(pair) => {
             let &[given, target] = pair.listed.scope().variables() else { unreachable!("it is a pair") };
-            (
-                pair.slice(&evidence.groups(&network, given)).into(),
-                smallvec![target],
-                Footing::Counts,
-                smallvec![given],
-                None,
-            )
+            (pair.slice(&evidence.groups(&network, given)).into(), smallvec![target], Footing::Counts, None)
         }
         Layout::Dense(table) => {
             let plain = table.plain.as_ref().map(|plain| slice(&network, table, plain, evidence));
-            let axes = [&table.targets, &table.given].map(|scope| PerVariable::from_slice(scope.variables()));
-            (slice(&network, table, &table.cells, evidence), axes[0].clone(), table.footing, axes[1].clone(), plain)
+            let axes = PerVariable::from_slice(table.targets.variables());
+            (slice(&network, table, &table.cells, evidence), axes, table.footing, plain)
         }
     };
     let share = normalize(&mut cells);
@@ -118,7 +113,7 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
             return of_network(engine, targets, evidence);
         }
     }
-    Ok(Some(Answer { cells, axes, footing, share: (footing != Footing::Correction).then_some(share), given }))
+    Ok(Some(Answer { cells, axes, footing, share: (footing != Footing::Correction).then_some(share), layout }))
 }
 
 /// By the targets' states, however fine their axes.
@@ -126,25 +121,25 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
 pub(super) fn of_network(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
     let axes: PerVariable = targets.iter().map(|&axis| engine.network.groupings().variable(axis)).collect();
     let cells = engine.posterior(&axes, evidence)?.map(Shares::from_slice);
-    Ok(cells.map(|cells| Answer { cells, axes, footing: Footing::Network, share: None, given: PerVariable::new() }))
+    Ok(cells.map(|cells| Answer { cells, axes, footing: Footing::Network, share: None, layout: Layout::Network }))
 }
 
 #[inline]
-fn find_layout(engine: &mut Engine, outline: Outline) -> Result<Layout> {
-    if let Some((_, layout)) = engine.adjusted.latest.as_ref().filter(|(latest, _)| *latest == outline) {
+fn find_layout(engine: &mut Engine, outline: &Outline) -> Result<Layout> {
+    if let Some((_, layout)) = engine.adjusted.latest.as_ref().filter(|(latest, _)| latest == outline) {
         return Ok(layout.clone());
     }
-    let layout = match engine.adjusted.layouts.get(&outline) {
+    let layout = match engine.adjusted.layouts.get(outline) {
         Some(known) => known.clone(),
         None => {
             engine.make_room();
-            let layout = layout::choose(engine, &outline)?;
+            let layout = layout::choose(engine, outline)?;
             engine.adjusted.bytes += 128 + 8 * outline.1.len();
             engine.adjusted.layouts.insert(outline.clone(), layout.clone());
             layout
         }
     };
-    Ok(engine.adjusted.latest.insert((outline, layout)).1.clone())
+    Ok(engine.adjusted.latest.insert((outline.clone(), layout)).1.clone())
 }
 
 /// The sum of the rows of a table's `cells` that the evidence leaves.
@@ -174,9 +169,14 @@ fn slice(network: &Network, table: &Raked, cells: &[f64], evidence: &Evidence) -
     sums
 }
 
-/// The calibration of `target`, if the `given` variables are most of the relation that it is for.
+/// The calibration of `target`, if the `count` other given variables are most of the relation that it is for.
 #[inline]
-fn calibration(engine: &mut Engine, target: usize, given: &[usize]) -> Result<Option<Rc<Calibration>>> {
+fn calibration(
+    engine: &mut Engine,
+    target: usize,
+    evidence: &Evidence,
+    count: usize,
+) -> Result<Option<Rc<Calibration>>> {
     let (network, cache) = (&*engine.network, &mut engine.adjusted);
     let found = match cache.calibrations.get(&target) {
         Some(known) => known.clone(),
@@ -195,9 +195,9 @@ fn calibration(engine: &mut Engine, target: usize, given: &[usize]) -> Result<Op
     Ok(found.filter(|own| {
         let relation = &relations[own.relation];
         let held = if relations.len() == 1 {
-            given.len()
+            count
         } else {
-            given.iter().filter(|&&variable| relation.holds(variable)).count()
+            relation.variables.iter().filter(|&&variable| variable != target && evidence.has(variable)).count()
         };
         2 * held >= relation.variables.len() - 1
     }))
@@ -210,8 +210,8 @@ fn calibrated(
     evidence: &Evidence,
     calibration: &Calibration,
 ) -> Result<Option<Answer>> {
-    let Some(mut answer) = of_network(engine, &[target], evidence)? else { return Ok(None) };
-    let known = &mut answer.cells[..engine.network.variables()[answer.axes[0]].states.len()];
+    let Some(mut cells) = engine.posterior(&[target], evidence)?.map(Shares::from_slice) else { return Ok(None) };
+    let known = &mut cells[..engine.network.variables()[target].states.len()];
     let (before, width) = (known.iter().sum::<f64>(), known.len());
     for (other, factors) in calibration.factors.iter().filter(|(other, _)| evidence.roles[*other] == HARD) {
         known
@@ -221,5 +221,11 @@ fn calibrated(
     }
     normalize(known);
     known.iter_mut().for_each(|share| *share *= before);
-    Ok(Some(Answer { footing: Footing::Correction, ..answer }))
+    Ok(Some(Answer {
+        cells,
+        axes: smallvec![target],
+        footing: Footing::Correction,
+        share: None,
+        layout: Layout::Network,
+    }))
 }

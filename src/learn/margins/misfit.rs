@@ -18,10 +18,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// So many tables of each size are tried in a model, and at least a few in each relation.
-const PROBES: usize = 24;
+const PROBES: usize = 16;
 const FEWEST_PROBES: usize = 4;
 /// The cells of those of one size together.
-const PROBED_CELLS: usize = 1 << 17;
+const PROBED_CELLS: usize = 1 << 16;
 /// Smaller groups say little about the misfit.
 const GROUP_ROWS: f64 = 20.0;
 /// The misfit is as large as it takes for 95% intervals to hold this share of the cells.

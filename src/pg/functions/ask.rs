@@ -8,23 +8,27 @@ use crate::pg::sys::output::{self, Set};
 use crate::pg::sys::{datum, text};
 
 pub fn prob(call: &Call) -> Answer {
-    ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        Ok(query::probability(engine, &subject.event, evidence)?.and_then(|found| datum::scalar(found.value)))
+    ask(call, About::Event, |Question { network, engine, subject, evidence, answers, .. }| {
+        let answer = || Ok(query::probability(engine, &subject.event, evidence)?.map(|found| found.value));
+        Ok(answers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
     })
 }
 
 pub fn predict(call: &Call) -> Answer {
-    ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
+    ask(call, About::Variable, |Question { network, engine, subject, evidence, answers, .. }| {
         let variable = subject.variables[0];
-        query::predict(engine, variable, evidence)?
-            .map(|state| text::datum(&network.variables()[variable].states[state]))
+        let answer = || Ok(query::predict(engine, variable, evidence)?.map(|state| state as f64));
+        answers
+            .recall(evidence.number(network), answer)?
+            .map(|state| text::datum(&network.variables()[variable].states[state as usize]))
             .transpose()
     })
 }
 
 pub fn expect(call: &Call) -> Answer {
-    ask(call, About::Variable, |Question { engine, subject, evidence, .. }| {
-        Ok(query::mean(engine, subject.variables[0], evidence)?.and_then(datum::scalar))
+    ask(call, About::Variable, |Question { network, engine, subject, evidence, answers, .. }| {
+        let answer = || query::mean(engine, subject.variables[0], evidence);
+        Ok(answers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
     })
 }
 

@@ -19,7 +19,7 @@ use crate::text::grouped;
 const MAX_ROWS: i64 = 100_000_000;
 
 pub fn impute(call: &Call) -> Answer {
-    ask(call, About::Variables, |Question { network, engine, imputer, subject, evidence }| {
+    ask(call, About::Variables, |Question { network, engine, imputer, subject, evidence, .. }| {
         let rng = &mut session::rng();
         let Some(states) = imputer.impute(engine, &subject.variables, evidence, rng)? else { return Ok(None) };
         let entry = |(&variable, state): (&usize, usize)| {
