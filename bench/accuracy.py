@@ -49,7 +49,7 @@ def survey_errors(run: Run, split: Split) -> dict[str, float]:
             table = matching.joined(samples, split.shared.split(), pair)
             errors["join"].append(matching.error(table, full, pair))
         tables = run.db.load_all("sample", samples)
-        for method, options in {"lrbn": {}, "k2": {"score": "k2"}}.items():
+        for method, options in {"lrbn": {}, "k2": {"score": "k2", "adjust": False}}.items():
             run.db.learn(MODEL, tables, options)
             errors[method] += [model_error(run.db, full, pair) for pair in split.across()]
             errors[f"{method} within"] += [model_error(run.db, full, p) for p in split.within()]
@@ -149,7 +149,7 @@ def disjoint(run: Run) -> None:
 def wide(run: Run) -> None:
     table = Table(
         "A wide table: each variable given all the others",
-        "`lrbn_dist` against the product of the model's own tables, on 20 rows.",
+        "`lrbn_dist` of a bare network against the product of its own tables, on 20 rows.",
         ["Survey", "Variables", "Largest difference, in billionths"],
     )
     for name in run.among(["coil2000"]):
@@ -157,7 +157,7 @@ def wide(run: Run) -> None:
         asked = rows.head(20)
         run.db.load("survey", rows)
         run.db.load("asked", asked.assign(position=range(len(asked))))
-        run.db.learn(MODEL, ["survey"])
+        run.db.learn(MODEL, ["survey"], {"adjust": False})
         network = run.db.network(MODEL)
         differences = []
         for variable, states in network.states.items():

@@ -172,6 +172,22 @@ def test_each_product_has_its_own_price_however_long_the_tail(db):
     assert prob(db, {"price": {">": 4999}}, {"product": "p1"}) == approx(1, abs=0.01)
 
 
+def test_drawn_and_imputed_prices_are_those_of_their_product(db):
+    generate(
+        db,
+        "lines",
+        """SELECT 'p' || i % 100 AS product, 10 + 3 * (i % 100) AS price
+           FROM generate_series(1, 5000) i""",
+    )
+    learn(db, "lines", **NO_EDGES)
+    is_right = "price = 10 + 3 * substr(product, 2)::int"
+    drawn = "lrbn_sample('m', 2000) AS s(product text, price int)"
+    assert db.row(f"SELECT bool_and({is_right}), count(DISTINCT product) FROM {drawn}") == (True, 100)
+    imputed = """SELECT product, (lrbn_impute('m', '{price}', l) ->> 'price')::int AS price
+                 FROM lines l"""
+    assert db.one(f"SELECT bool_and({is_right}) FROM ({imputed}) filled")
+
+
 def test_a_histogram_leaves_a_wide_gap_empty(db):
     generate(
         db,
@@ -222,6 +238,22 @@ def test_their_mean_does_not_follow_by_subtraction(db, salaries):
 
 def test_five_known_values_have_an_exact_mean(db, salaries):
     assert salaries(4900, 4950, 4970, 4930, 4950)["z0"] == approx(4940, abs=1)
+
+
+def test_the_only_person_of_an_age_has_no_exact_salary(db):
+    generate(
+        db,
+        "pay",
+        """SELECT 20 + i % 50 AS age, 1000 + 100 * (i % 41) AS salary FROM generate_series(1, 4100) i
+           UNION ALL SELECT 77, 3217""",
+    )
+    learn(db, "pay", bins={"age": [40, 60], "salary": [2500]})
+    for age in (77, {">": 75}):
+        assert expect(db, "salary", {"age": age}) != approx(3217, abs=5)
+    answer = estimate(db, {"salary": {">": 3210, "<": 3220}}, {"age": {">": 75}})
+    assert answer.probability < 0.5
+    assert answer.basis == "fitted to pairs in pay"
+    assert estimate(db, {"salary": {"<": 2000}}, {"age": 30}).basis == "counted in pay"
 
 
 # Columns that others determine
@@ -354,6 +386,13 @@ def test_a_preserved_table_is_met_as_a_pair_is_also_after_a_refresh(db, parity):
     db.run("INSERT INTO t SELECT 'a0', 'b0', 'c1' FROM generate_series(1, 500)")
     db.run("SELECT lrbn_refresh('m')")
     assert prob(db, {"c": "c0"}, {"a": "a0", "b": "b0"}) == approx(0.6, abs=1e-6)
+
+
+def test_a_table_inside_a_preserved_one_is_counted(db, parity):
+    db.run("CREATE TABLE wider AS SELECT t.*, d FROM t, unnest('{d0,d1}'::text[]) d")
+    learn(db, "wider", preserve=[list("abcd")], **NO_EDGES)
+    answer = estimate(db, {"c": "c0"}, {"a": "a0", "b": "b0"})
+    assert (answer.probability, answer.basis) == (approx(0.9), "counted in wider")
 
 
 @pytest.mark.parametrize(

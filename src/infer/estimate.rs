@@ -28,7 +28,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         return Err(Error::invalid("level must be above 0 and below 1").hint("The usual level is 0.95."));
     }
     let network = engine.network.clone();
-    let Some(found) = query::probability(engine, event, evidence)? else { return why_not(engine, event, evidence) };
+    let Some(mut found) = query::probability(engine, event, evidence)? else { return why_not(engine, event, evidence) };
     let probability = found.value;
     let estimate =
         |interval, bounds, basis| Ok(Some(Estimate { probability: Some(probability), interval, bounds, basis }));
@@ -58,6 +58,9 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         return estimate(Some(interval), Some((0.0, 1.0)), format!("linked through {through}; {never}"));
     }
 
+    if found.footing == Footing::Counts && found.layout.is_estimated(&network, &both) {
+        found.footing = Footing::Correction;
+    }
     let basis = Basis::new(&network, provenance, event, &both);
     let (interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), _) => {

@@ -2,8 +2,11 @@
 
 use crate::data::rows::Rows;
 use crate::data::table::{PerVariable, Scope, Table};
+use crate::infer::evidence::Evidence;
+use crate::network::Network;
 use crate::network::margins::{Calibration, Means};
 use foldhash::HashMap;
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// What an answer rests on, beside the network.
@@ -27,6 +30,8 @@ pub struct Raked {
     /// The same before raking, if `cells` are not the answer but only correct the network's.
     pub plain: Option<Vec<f64>>,
     pub footing: Footing,
+    /// For each cell of a table of counts, whether its margin leaves it out. May be empty if none is.
+    pub estimated: Vec<bool>,
 }
 
 /// The counts of a pair that is too large for a dense table, with the given variable first.
@@ -51,6 +56,39 @@ impl Layout {
             Self::Network => Vec::new(),
             Self::Dense(table) => [table.given.variables(), table.targets.variables()].concat(),
             Self::Sparse(pair) => pair.listed.scope().variables().to_vec(),
+        }
+    }
+
+    /// Whether the evidence leaves a cell of a table of counts that is not itself stored.
+    pub fn is_estimated(&self, network: &Network, evidence: &Evidence) -> bool {
+        let axes = self.axes();
+        let cells = || {
+            axes.iter()
+                .map(|&axis| {
+                    // Whole bins are stored in a coarser margin.
+                    let variable = network.groupings().variable(axis);
+                    let is_needed = move |&group: &usize| {
+                        axis == variable
+                            || evidence.is_a_value(variable)
+                            || evidence.weight(variable, network.groupings().state(axis, group).0) < 1.0 - 1e-9
+                    };
+                    evidence.groups(network, axis).into_iter().map(|(group, _)| group).filter(is_needed)
+                })
+                .multi_cartesian_product()
+        };
+        let number = |groups: &[usize]| {
+            groups.iter().zip(&axes).fold(0, |cell, (group, &axis)| cell * network.groupings().sizes[axis] + group)
+        };
+        match self {
+            Self::Network => false,
+            Self::Dense(table) => !table.estimated.is_empty() && cells().any(|groups| table.estimated[number(&groups)]),
+            Self::Sparse(pair) => {
+                let listed = pair.listed.nonzero();
+                cells().any(|groups| {
+                    pair.rest[0][groups[0]] > 1e-3
+                        && listed.binary_search_by_key(&number(&groups), |(cell, _)| *cell as usize).is_err()
+                })
+            }
         }
     }
 }

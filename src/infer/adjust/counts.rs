@@ -110,8 +110,14 @@ pub fn stored(network: &Network, relation: usize, scope: &Scope) -> Result<Vec<M
     let groupings = network.groupings();
     let variables = groupings.coarse(scope).variables().iter().copied().sorted().collect_vec();
     let mut found = Vec::new();
-    let scopes = margins(network).scopes(relation, &variables, groupings);
-    for own in scopes.into_iter().sorted_by_key(|own| (!groupings.refines(own, scope), own.cells())) {
+    let holding = margins(network)
+        .preserved
+        .iter()
+        .filter(|set| variables.len() > 2 && variables.iter().all(|own| set.contains(own)));
+    let mut sets = std::iter::once(&variables).chain(holding);
+    let scopes =
+        sets.find_map(|set| Some(margins(network).scopes(relation, set, groupings)).filter(|own| !own.is_empty()));
+    for own in scopes.into_iter().flatten().sorted_by_key(|own| (!groupings.refines(own, scope), own.cells())) {
         let margin = margins(network).counts(relation, &own, groupings)?;
         let common = groupings.scope(
             scope
@@ -169,6 +175,25 @@ pub fn counts(engine: &mut Engine, relations: &[usize], scope: &Scope) -> Result
         sum = Some(sum.map_or_else(|| cells.clone(), |sum| sum.iter().zip(&cells).map(|(a, b)| a + b).collect()));
     }
     Ok(sum)
+}
+
+/// For each cell of `scope`, whether [`counts`] estimates it. Empty if it estimates none.
+pub fn estimated(network: &Network, relations: &[usize], scope: &Scope) -> Result<Vec<bool>> {
+    let mut is_estimated = vec![false; scope.cells()];
+    for &relation in relations {
+        match stored(network, relation, scope)?.iter().find(|margin| margin.table.scope() == scope) {
+            Some(margin) if margin.is_complete() => {}
+            Some(margin) => {
+                let cells = margin.table.values();
+                is_estimated
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(cell, own)| *own |= cells[cell] == 0.0 && margin.is_open(cell));
+            }
+            None => is_estimated.fill(true),
+        }
+    }
+    Ok(if is_estimated.contains(&true) { is_estimated } else { Vec::new() })
 }
 
 /// Each listed cell is a group, and the open ones together are one more.

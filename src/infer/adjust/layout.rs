@@ -13,6 +13,8 @@ use std::rc::Rc;
 
 /// The most cells times pairs in a table of over four variables, or one that only corrects.
 const WIDE_WORK: usize = 1_500_000;
+/// Up to so many cells, a table takes in links that the network does not clearly miss.
+const CHEAP_CELLS: usize = 10_000;
 /// A miss counts from so many standard deviations of what chance gives.
 const CLEAR: f64 = 3.0;
 
@@ -130,7 +132,8 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
     }
     let links = if is_held { PerVariable::new() } else { links(engine, &axes, &variables)? };
     let table = raked(engine, &axes[*count..], &axes[..*count], &links, is_whole)?;
-    engine.adjusted.bytes += 256 + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
+    engine.adjusted.bytes +=
+        256 + table.estimated.len() + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
     let layout = Layout::Dense(Rc::new(table));
     engine.adjusted.tables.insert(outline, layout.clone());
     Ok(layout)
@@ -147,6 +150,12 @@ fn links(engine: &mut Engine, axes: &[usize], variables: &[usize]) -> Result<Per
         all.push(link);
         if !(is_small(&network, &all) || (all.len() == 3 && fits(&network, &all))) {
             all.pop();
+        }
+    }
+    // A miss in a few cells of a large pair is not clear, and may yet be all of the effect.
+    for link in (0..network.variables().len()).filter(is_link) {
+        if !all.contains(&link) && network.groupings().scope(all.iter().copied().chain([link])).cells() <= CHEAP_CELLS {
+            all.push(link);
         }
     }
     Ok(all[axes.len()..].into())

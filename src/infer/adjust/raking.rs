@@ -1,7 +1,7 @@
 //! Rakes the network's table over some axes to the margins inside it.
 
 use super::cache::{Footing, Raked};
-use super::counts::{Prior, counts, holders, margins, prior, sum_to};
+use super::counts::{Prior, counts, estimated, holders, margins, prior, sum_to};
 use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::Scope;
@@ -56,6 +56,7 @@ pub fn raked(
             cells,
             plain,
             footing: if is_whole { Footing::Counts } else { Footing::Correction },
+            estimated: estimated(&network, &relations, &scope)?,
         });
     }
 
@@ -91,6 +92,7 @@ pub fn raked(
         let totals = smoothed(&network, &part, is_exact, counts, expected, &own);
         all.push(Target { groups: groupings.cells_in(&scope, &part), totals });
     }
+    let has_pairs = !all.is_empty();
     all.extend(singles.into_iter().map(|(part, totals)| Target { groups: groupings.cells_in(&scope, &part), totals }));
 
     let mut cells = plain.clone();
@@ -99,8 +101,19 @@ pub fn raked(
     // The noise of a sampled table cancels in the ratio. Within a relation the pairs remove it.
     let is_answer = is_whole && (is_held || sampled.is_none());
     let reduce = |cells: Vec<f64>| if links.is_empty() { cells } else { sum_to(&network, &cells, &scope, &kept) };
-    let footing = if is_whole { Footing::Pairs } else { Footing::Correction };
-    Ok(Raked { given, targets, cells: reduce(cells), plain: (!is_answer).then(|| reduce(plain)), footing })
+    let footing = match is_whole {
+        true if is_held && !has_pairs => Footing::Network,
+        true => Footing::Pairs,
+        false => Footing::Correction,
+    };
+    Ok(Raked {
+        given,
+        targets,
+        cells: reduce(cells),
+        plain: (!is_answer).then(|| reduce(plain)),
+        footing,
+        estimated: Vec::new(),
+    })
 }
 
 /// Whether `part` is a preserved table or a look-up.

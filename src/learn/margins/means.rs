@@ -7,13 +7,13 @@
 use crate::data::counting::Sum;
 use crate::data::groupings::Groupings;
 use crate::network::margins::Means;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
 const LEAST_VALUES: f64 = 5.0;
 
-/// For each axis: its means, and the groups that share their pool with another. `look_ups` has, for
+/// The means by each axis. `look_ups` has, for
 /// a variable, the narrower ones that it determines. A row `counts_people` if it stands for several.
 pub fn pool(
     number: usize,
@@ -21,7 +21,7 @@ pub fn pool(
     look_ups: &HashMap<usize, Vec<(usize, Vec<u16>)>>,
     groupings: &Groupings,
     counts_people: bool,
-) -> Vec<(usize, Means, Vec<u16>)> {
+) -> Vec<Means> {
     let mut pools: HashMap<usize, Vec<u16>> = HashMap::default();
     let mut results = Vec::new();
     for (&axis, &sums) in by_axis.iter().sorted_by_key(|(axis, _)| (groupings.sizes[**axis], **axis)) {
@@ -40,31 +40,28 @@ pub fn pool(
         };
         // By its own bins, a number has only its overall mean: the histogram has the rest.
         let own = if axis == number { vec![0; sums.len()] } else { merge(&values, &classes) };
-        let mut totals = vec![(Sum::default(), 0); usize::from(own.iter().copied().max().unwrap_or(0)) + 1];
-        for (sum, &pool) in sums.iter().zip(&own).filter(|(sum, _)| sum.rows > 0.0) {
-            totals[usize::from(pool)].0.add(sum);
-            totals[usize::from(pool)].1 += 1;
-        }
-        let shared = (0..)
-            .zip(sums.iter().zip(&own))
-            .filter(|(_, (sum, pool))| sum.rows > 0.0 && totals[usize::from(**pool)].1 > 1);
-        let mean = |(sum, _): &(Sum, usize)| {
-            if values.iter().sum::<f64>() >= LEAST_VALUES { sum.total / sum.mass } else { f64::NAN }
-        };
+        let mut totals = vec![Sum::default(); usize::from(own.iter().copied().max().unwrap_or(0)) + 1];
+        sums.iter().zip(&own).for_each(|(sum, &pool)| totals[usize::from(pool)].add(sum));
+        let is_enough = axis == number || values.iter().sum::<f64>() >= LEAST_VALUES;
+        let means = totals.iter().map(|sum| if is_enough { sum.total / sum.mass } else { f64::NAN }).collect();
         let groups = sums.iter().zip(&own).map(|(sum, &pool)| (sum.mass.min(f32::MAX.into()) as f32, pool)).collect();
-        let means = Means {
-            axis,
-            groups,
-            means: if axis == number {
-                vec![totals[0].0.total / totals[0].0.mass]
-            } else {
-                totals.iter().map(mean).collect()
-            },
-        };
-        results.push((axis, means, shared.map(|(group, _)| group).collect()));
+        results.push(Means { axis, groups, means });
         pools.extend((axis != number).then_some((axis, own)));
     }
     results
+}
+
+/// The groups of `axis`, by either grouping of the variable that the `means` are by, whose own
+/// mean those do not give away.
+pub fn hidden(means: &Means, axis: usize, groupings: &Groupings) -> Vec<u16> {
+    let in_both = |own: usize, group: usize| if axis == means.axis { group } else { groupings.state(own, group).0 };
+    let filled = means.groups.iter().enumerate().filter(|(_, (mass, _))| *mass > 0.0);
+    let members = filled.map(|(group, &(_, pool))| (pool, in_both(means.axis, group))).unique().into_group_map();
+    let shared: HashSet<usize> = members.into_values().filter(|groups| groups.len() > 1).flatten().collect();
+    (0..groupings.sizes[axis])
+        .filter(|&group| shared.contains(&in_both(axis, group)))
+        .map(|group| group as u16)
+        .collect()
 }
 
 /// The pool of each group. Within each of the `classes`, the groups with too few `values` form one

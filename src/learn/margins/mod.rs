@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::network::finding::{Finding, What};
 use crate::network::margins::{Fit, Margin, Margins};
 use crate::network::{Model, Network};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use std::rc::Rc;
 
@@ -106,17 +106,19 @@ impl<'a> Builder<'a> {
         let mut pooled: HashMap<(usize, usize), Vec<u16>> = HashMap::default();
         for of_one in &self.countings[relation].sums.iter().copied().zip(&sums).chunk_by(|((number, _), _)| *number) {
             let (number, by_axis) = (of_one.0, of_one.1.map(|((_, axis), sums)| (axis, &sums[..])).collect());
-            for (axis, means, hidden) in means::pool(number, &by_axis, &look_ups, groupings, counts_people) {
-                self.margins.add_means(relation, number, groupings.variable(axis), &means)?;
+            for means in means::pool(number, &by_axis, &look_ups, groupings, counts_people) {
+                let by = groupings.variable(means.axis);
+                self.margins.add_means(relation, number, by, &means)?;
                 pooled.extend(
-                    (!hidden.is_empty() && groupings.pieces(groupings.variable(axis)).is_none())
-                        .then_some(((number, axis), hidden)),
+                    [by, groupings.finest(by)].map(|axis| ((number, axis), means::hidden(&means, axis, groupings))),
                 );
             }
         }
+        let mut known = HashSet::default();
         for table in tables {
             let margins = thinning::without_small_groups(table, &pooled, groupings);
-            self.counts.extend(margins.into_iter().map(|margin| (relation, margin)));
+            let margins = margins.into_iter().filter(|margin| known.insert(margin.table.scope().clone()));
+            self.counts.extend(margins.map(|margin| (relation, margin)));
         }
         Ok(())
     }

@@ -27,24 +27,28 @@ fn coarser(table: &Table, groupings: &Groupings) -> Vec<Table> {
     axes.iter().filter(|&&axis| groupings.is_fine(axis)).map(|fine| groupings.sum_to(table, without(fine))).collect()
 }
 
-/// The margins that stand for a table. `pooled` has, for a number and another variable, the groups
+/// The margins that stand for a table. `pooled` has, for a number and another axis, the groups
 /// whose means are not kept. The number's fine groups would show as much, so they get its bins only.
 pub fn without_small_groups(
     table: Table,
     pooled: &HashMap<(usize, usize), Vec<u16>>,
     groupings: &Groupings,
 ) -> Vec<Margin> {
-    let hidden = |(number, place): (usize, usize)| {
-        let (number, axis) = (*table.scope().variables().get(number)?, *table.scope().variables().get(place)?);
-        Some((place, pooled.get(&(groupings.variable(number), axis)).filter(|_| groupings.is_fine(number))?))
-    };
-    let Some((place, groups)) =
-        [(0, 1), (1, 0)].into_iter().find_map(hidden).filter(|_| table.scope().variables().len() == 2)
-    else {
+    let &[first, second] = table.scope().variables() else { return vec![complete(table)] };
+    let hidden = [(second, first), (first, second)].map(|(number, axis)| {
+        pooled
+            .get(&(groupings.variable(number), axis))
+            .filter(|_| groupings.is_fine(number))
+            .cloned()
+            .unwrap_or_default()
+    });
+    if hidden.iter().all(Vec::is_empty) {
         return vec![complete(table)];
-    };
-    let mut margins = coarser(&table, groupings).into_iter().map(complete).collect_vec();
-    let mut margin = Margin { table, unlisted: Unlisted::Within(place, groups.clone()) };
+    }
+    let coarser =
+        coarser(&table, groupings).into_iter().flat_map(|table| without_small_groups(table, pooled, groupings));
+    let mut margins = coarser.unique_by(|margin| margin.table.scope().clone()).collect_vec();
+    let mut margin = Margin { table, unlisted: Unlisted::Within(hidden) };
     let cells = margin.table.nonzero().iter().copied().filter(|&(cell, _)| !margin.is_open(cell as usize)).collect();
     margin.table = Table::sparse(margin.table.scope().clone(), cells);
     margins.push(margin);

@@ -1,7 +1,7 @@
 //! One table of counts, as it is stored.
 
 use crate::data::table::{Scope, Table};
-use crate::error::{Result, verify};
+use crate::error::Result;
 use serde::{Deserialize, Serialize};
 
 /// What is in the cells that a margin does not list.
@@ -10,8 +10,8 @@ pub enum Unlisted {
     Nothing,
     /// The rest of the relation's rows, in any of them.
     Anywhere,
-    /// The rest of the rows, in these groups of the axis at this place in the scope.
-    Within(usize, Vec<u16>),
+    /// The rest of the rows, in these groups of the first axis of a pair, or those of the second.
+    Within([Vec<u16>; 2]),
 }
 
 #[derive(Clone, Debug)]
@@ -53,9 +53,10 @@ impl Margin {
         match &self.unlisted {
             Unlisted::Nothing => false,
             Unlisted::Anywhere => true,
-            Unlisted::Within(place, groups) => {
-                groups.binary_search(&(self.table.scope().states(cell)[*place] as u16)).is_ok()
-            }
+            Unlisted::Within(groups) => groups
+                .iter()
+                .zip(self.table.scope().states(cell))
+                .any(|(groups, own)| groups.binary_search(&(own as u16)).is_ok()),
         }
     }
 
@@ -87,7 +88,6 @@ impl Margin {
         };
         let table = Table::sparse(scope.clone(), cells);
         table.validate(sizes)?;
-        verify(!matches!(unlisted, Unlisted::Within(place, _) if place >= scope.variables().len()), "margin")?;
         Ok(Self { table, unlisted })
     }
 }
