@@ -125,6 +125,37 @@ def test_a_single_value_selects_its_own_rows(db):
         assert prob(db, {"height": {">=": 110}}, {"age": one_year}) == approx(0, abs=0.05)
 
 
+def test_a_single_value_keeps_its_own_rows_beside_much_other_evidence(db):
+    generate(
+        db,
+        "t",
+        """SELECT i % 80 AS age, least(10 + 4 * (i % 80), 80) + 5 * random() AS weight,
+                  least(60 + 6 * (i % 80), 170) + 5 * random() AS height,
+                  'r' || floor(6 * random()) AS region, 'j' || floor(6 * random()) AS job,
+                  random() < 0.5 AS owner
+           FROM generate_series(1, 20000) i""",
+    )
+    learn(db, "t", bins={"age": [10, 20, 40, 60]})
+    given = {"age": 1, "region": "r1", "job": "j1", "owner": True}
+    assert expect(db, "weight", given) == approx(16.5, abs=1)
+    drawn = """lrbn_sample('m', 2000, '{"age": 1}') AS s(height float8, weight float8)"""
+    assert db.row(f"SELECT avg(height), avg(weight) FROM {drawn}") == approx((68.5, 16.5), abs=1)
+
+
+def test_a_range_within_a_piece_is_named_and_its_interval_holds_the_truth(db):
+    generate(
+        db,
+        "t",
+        """SELECT date '2020-01-01' + i % 2000 AS day, i % 2000 = 410 AS promo
+           FROM generate_series(1, 100000) i""",
+    )
+    learn(db, "t")
+    answer = estimate(db, {"promo": True}, {"day": {">=": "2021-02-14", "<=": "2021-02-15"}})
+    assert answer.ci_low <= 0.5 <= answer.ci_high
+    assert "the range of day cuts a piece" in answer.basis
+    assert "stands for" in estimate(db, {"promo": True}, {"day": "2021-02-14"}).basis
+
+
 def test_a_month_of_dates_has_its_own_share(db):
     generate(
         db,
@@ -182,7 +213,8 @@ def test_drawn_and_imputed_prices_are_those_of_their_product(db):
     learn(db, "lines", **NO_EDGES)
     is_right = "price = 10 + 3 * substr(product, 2)::int"
     drawn = "lrbn_sample('m', 2000) AS s(product text, price int)"
-    assert db.row(f"SELECT bool_and({is_right}), count(DISTINCT product) FROM {drawn}") == (True, 100)
+    found = db.row(f"SELECT bool_and({is_right}), count(DISTINCT product) FROM {drawn}")
+    assert found == (True, 100)
     imputed = """SELECT product, (lrbn_impute('m', '{price}', l) ->> 'price')::int AS price
                  FROM lines l"""
     assert db.one(f"SELECT bool_and({is_right}) FROM ({imputed}) filled")
@@ -244,7 +276,8 @@ def test_the_only_person_of_an_age_has_no_exact_salary(db):
     generate(
         db,
         "pay",
-        """SELECT 20 + i % 50 AS age, 1000 + 100 * (i % 41) AS salary FROM generate_series(1, 4100) i
+        """SELECT 20 + i % 50 AS age, 1000 + 100 * (i % 41) AS salary
+           FROM generate_series(1, 4100) i
            UNION ALL SELECT 77, 3217""",
     )
     learn(db, "pay", bins={"age": [40, 60], "salary": [2500]})
@@ -386,6 +419,20 @@ def test_a_preserved_table_is_met_as_a_pair_is_also_after_a_refresh(db, parity):
     db.run("INSERT INTO t SELECT 'a0', 'b0', 'c1' FROM generate_series(1, 500)")
     db.run("SELECT lrbn_refresh('m')")
     assert prob(db, {"c": "c0"}, {"a": "a0", "b": "b0"}) == approx(0.6, abs=1e-6)
+
+
+def test_a_preserved_table_is_counted_at_any_number_of_labels(db):
+    generate(
+        db,
+        "t",
+        """SELECT 'a' || a AS a, 'b' || b AS b, 'c' || (a + b * k) % 150 AS c
+           FROM generate_series(0, 149) a, generate_series(0, 149) b, generate_series(1, 2) k""",
+    )
+    learn(db, "t", preserve=[list("abc")], **NO_EDGES)
+    answer = estimate(db, {"c": "c12"}, {"a": "a5", "b": "b7"})
+    assert (answer.probability, answer.basis) == (approx(0.5), "counted in t")
+    wanted = share(db, "t", "c = 'c12'", "a IN ('a5', 'a6') AND b IN ('b7', 'b3')")
+    assert prob(db, {"c": "c12"}, {"a": ["a5", "a6"], "b": ["b7", "b3"]}) == approx(wanted)
 
 
 def test_a_table_inside_a_preserved_one_is_counted(db, parity):

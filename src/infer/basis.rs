@@ -100,11 +100,15 @@ pub fn describe(
         }
     };
     let mut links = sides.first().map_or(Vec::new(), |first| shared(first, sides).collect_vec());
-    if sides.len() > 2 || links.is_empty() {
+    // Other relations may carry the answer from one side to the other.
+    if provenance.relations.len() > 2 || links.is_empty() {
         let is_link = |&variable: &usize| {
             provenance.holders(variable).count() > 1 && sides.iter().any(|side| side.holds(variable))
         };
         links = (0..network.variables().len()).filter(is_link).collect();
+        if !links.iter().all(|link| variables.contains(link)) {
+            links.retain(|link| !variables.contains(link));
+        }
     }
     format!("linked through {}", list(links.iter().map(|&variable| &network.variables()[variable].name)))
 }
@@ -128,6 +132,43 @@ pub fn coarsened(network: &Network, event: &Condition, given: &Evidence, axes: &
     let values = names(&|variable| network.model().margins.is_some() && given.is_a_value(variable));
     let both = [ranges, values.map(|names| format!("the value of {names} stands for its bin"))];
     both.into_iter().flatten().reduce(|ranges, values| format!("{ranges}; {values}"))
+}
+
+/// Says which values of the evidence stand for a piece of several, in a table of these `axes`.
+pub fn rounded(network: &Network, given: &Evidence, axes: &[usize]) -> Option<String> {
+    let remark = |&axis: &usize| {
+        let position = network.groupings().variable(axis);
+        let piece = &network.groupings().pieces(position)?.pieces[given.piece(network, position)?];
+        let variable = &network.variables()[position];
+        let [low, high] = [piece.low, piece.high].map(|point| variable.quantity(point));
+        (axis != position && piece.low < piece.high)
+            .then(|| format!("the value of {} stands for those from {low} to {high}", variable.name))
+    };
+    axes.iter().filter_map(remark).reduce(|a, b| format!("{a}; {b}"))
+}
+
+/// A range that cuts pieces, within which the values are taken to be spread evenly.
+pub struct Cut {
+    pub variable: usize,
+    /// The rows of the pieces that it has whole, and of all that it touches, as multiples of its own.
+    pub inner: f64,
+    pub outer: f64,
+}
+
+/// Of those `axes` that are fine, and whose pieces a range of `both` cuts.
+pub fn cuts(network: &Network, both: &Evidence, axes: &[usize]) -> Vec<Cut> {
+    let cut = |&axis: &usize| {
+        let variable = network.groupings().variable(axis);
+        let weights = both.term(variable).filter(|_| axis != variable)?.weights_on(network, axis);
+        let pieces = weights.iter().take(network.groupings().pieces(variable)?.pieces.len()).enumerate();
+        let rows = |part: fn(f64) -> f64| -> f64 {
+            pieces.clone().map(|(piece, &weight)| part(weight) * network.piece_rows(variable, piece)).sum()
+        };
+        let own = rows(|weight| weight);
+        let (inner, outer) = (rows(|weight| (weight + 1e-9).floor()), rows(|weight| (weight - 1e-9).ceil()));
+        (inner < outer).then_some(Cut { variable, inner: inner / own, outer: outer / own })
+    };
+    axes.iter().filter_map(cut).collect()
 }
 
 /// The share of the evidence in states of links that a needed relation has no rows for, and

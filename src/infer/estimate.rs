@@ -2,7 +2,7 @@
 
 use super::adjust::unknown::never_known;
 use super::adjust::{Footing, holders};
-use super::basis::{self, Basis, coarsened, extrapolated};
+use super::basis::{self, Basis, Cut, coarsened, extrapolated};
 use super::bounds::bounds;
 use super::condition::Condition;
 use super::engine::Engine;
@@ -15,6 +15,9 @@ use crate::network::Network;
 use crate::network::margins::Margins;
 use crate::text::list;
 use itertools::Itertools;
+
+/// Evidence that is expected in fewer rows is taken to be in none.
+const UNMET_ROWS: f64 = 0.5;
 
 pub struct Estimate {
     pub probability: Option<f64>,
@@ -61,8 +64,10 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     if found.footing == Footing::Counts && found.layout.is_estimated(&network, &both) {
         found.footing = Footing::Correction;
     }
+    let most_rows = provenance.relations.iter().map(|relation| relation.effective_rows()).fold(0.0, f64::max);
+    let is_unmet = found.footing == Footing::Pairs && found.share.is_some_and(|share| share * most_rows < UNMET_ROWS);
     let basis = Basis::new(&network, provenance, event, &both);
-    let (interval, (low, high)) = match (&basis, &network.model().margins) {
+    let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), _) => {
             let mut rows = network_rows(engine, provenance, &given, &both)?;
             // Where the margins moved the answer, it also rests on the rows that meet the evidence.
@@ -109,7 +114,23 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     let unknown = unknown.unwrap_or(0.0);
     let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
     let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
-    let remarks = [Some(described), extrapolated, coarsened(&network, event, &given, &found.layout.axes())];
+    let (axes, mut unsure) = (found.layout.axes(), Vec::new());
+    // Nothing says on which side of a cut the rows of a piece lie.
+    for Cut { variable, inner, outer } in basis::cuts(&network, &both, &axes) {
+        let highest =
+            if asked.contains(&variable) { (probability * outer).min(1.0) } else { 1.0 - inner * (1.0 - probability) };
+        let widened = (interval.0.min(probability * inner), interval.1.max(highest));
+        unsure.extend((widened != interval).then_some(variable));
+        interval = widened;
+    }
+    let remarks = [
+        Some(described),
+        extrapolated,
+        coarsened(&network, event, &given, &axes),
+        basis::rounded(&network, &given, &axes),
+        (!unsure.is_empty()).then(|| format!("the range of {} cuts a piece", names(&unsure))),
+        is_unmet.then(|| "no rows are likely to meet the evidence".into()),
+    ];
     estimate(Some(interval), Some(bounds), remarks.into_iter().flatten().join("; "))
 }
 

@@ -5,11 +5,11 @@
 //! asked for only decides which part of that row is returned, so a variable has one distribution
 //! in any company.
 
-use super::adjust::{self, WHOLE_ROW, unknown::never_known};
+use super::adjust::{self, unknown::never_known};
 use super::draw::{Sampler, pick, sample_rows};
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::query::{distribution, within_evidence};
+use super::query::distribution;
 use crate::error::Result;
 use crate::network::Network;
 use crate::network::conditional::normalize;
@@ -69,28 +69,6 @@ impl Imputer {
         let found = Skips::find(network.variables(), &families, &[&sample_rows(engine, SAMPLED_ROWS)?]);
         Ok(self.sampled_skips.get_or_init(|| found))
     }
-}
-
-/// A drawn state as a group of an axis: a piece of its bin, where the margins tell those apart.
-pub fn refine(
-    engine: &mut Engine,
-    (variable, state): (usize, usize),
-    evidence: &Evidence,
-    rng: &mut impl Rng,
-) -> Result<(usize, usize)> {
-    let network = engine.network.clone();
-    let (axis, is_row) = (network.groupings().finest(variable), evidence.variables().nth(WHOLE_ROW - 1).is_some());
-    let fine = network.groupings().pieces(variable).filter(|_| network.model().margins.is_some() && axis != variable);
-    if let Some(fine) = fine.filter(|_| !is_row)
-        && let Some(mut answer) =
-            within_evidence(engine, &[variable], evidence, true)?.filter(|own| own.axes[0] == axis)
-    {
-        let [first, end] = [state, state + 1].map(|bin| fine.states.partition_point(|&own| usize::from(own) < bin));
-        if normalize(&mut answer.cells[first..end]) > 0.0 {
-            return Ok((axis, first + pick(answer.cells[first..end].iter().copied(), rng)));
-        }
-    }
-    Ok((variable, state))
 }
 
 /// A row that agrees with the evidence, with its NULLs. The `wanted` variables and their filters

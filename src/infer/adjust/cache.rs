@@ -34,11 +34,11 @@ pub struct Raked {
     pub estimated: Vec<bool>,
 }
 
-/// The counts of a pair that is too large for a dense table, with the given variable first.
-pub struct SparsePair {
+/// The counts of a pair or a preserved table that is too large to be dense, with the target last.
+pub struct SparseTable {
     pub listed: Table,
-    /// For each group of either axis, the rows that are in no listed cell.
-    pub rest: [Vec<f64>; 2],
+    /// For each group of each axis, the rows that are in no listed cell. Only a pair has any.
+    pub rest: Vec<Vec<f64>>,
     pub rows: f64,
 }
 
@@ -46,7 +46,7 @@ pub struct SparsePair {
 pub enum Layout {
     Network,
     Dense(Rc<Raked>),
-    Sparse(Rc<SparsePair>),
+    Sparse(Rc<SparseTable>),
 }
 
 impl Layout {
@@ -84,10 +84,11 @@ impl Layout {
             Self::Dense(table) => !table.estimated.is_empty() && cells().any(|groups| table.estimated[number(&groups)]),
             Self::Sparse(pair) => {
                 let listed = pair.listed.nonzero();
-                cells().any(|groups| {
-                    pair.rest[0][groups[0]] > 1e-3
-                        && listed.binary_search_by_key(&number(&groups), |(cell, _)| *cell as usize).is_err()
-                })
+                axes.len() == 2
+                    && cells().any(|groups| {
+                        pair.rest[0][groups[0]] > 1e-3
+                            && listed.binary_search_by_key(&number(&groups), |(cell, _)| *cell as usize).is_err()
+                    })
             }
         }
     }
@@ -100,12 +101,6 @@ pub struct Miss {
     pub excess: f64,
     /// The same for what the pieces of the second variable say about the first, beyond its bins.
     pub excess_of_pieces: f64,
-}
-
-impl Miss {
-    pub fn needs_pieces(&self) -> bool {
-        self.excess_of_pieces > 0.0
-    }
 }
 
 /// How to answer about two variables that are never known together.

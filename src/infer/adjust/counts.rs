@@ -49,6 +49,11 @@ pub fn holders(network: &Network, variables: &[usize]) -> Vec<usize> {
     all
 }
 
+/// Whether `variables` are at most a pair, or lie in a preserved table.
+pub fn has_margin(network: &Network, variables: &[usize]) -> bool {
+    variables.len() <= 2 || margins(network).preserved.iter().any(|set| variables.iter().all(|own| set.contains(own)))
+}
+
 /// The sums of `cells` over the axes of `whole` that `part` lacks.
 pub fn sum_to(network: &Network, cells: &[f64], whole: &Scope, part: &Scope) -> Vec<f64> {
     let mut sums = vec![0.0; part.cells()];

@@ -1,7 +1,7 @@
 //! Chooses the table that answers one shape of question.
 
 use super::cache::{Layout, Miss, Outline};
-use super::counts::{holders, pair, prior, sum_to};
+use super::counts::{has_margin, holders, pair, prior, sum_to};
 use super::raking::{excess, raked};
 use super::{TABLE_CELLS, sparse};
 use crate::data::table::PerVariable;
@@ -29,8 +29,8 @@ fn is_small(network: &Network, axes: &[usize]) -> bool {
         <= WIDE_WORK
 }
 
-/// How far the network misses the pair of two variables.
-pub fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
+/// How far the network misses the pair of an axis and a variable.
+fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
     if let Some(&known) = engine.adjusted.misses.get(&(first, second)) {
         return Ok(known);
     }
@@ -61,9 +61,18 @@ pub fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
     Ok(miss)
 }
 
-/// Whether the pieces of `target` depend on any of the `given` variables, beyond what its bins do.
-fn decides_pieces(engine: &mut Engine, given: &[usize], target: usize) -> Result<bool> {
-    given.iter().try_fold(false, |any, &other| Ok(any || miss(engine, other, target)?.needs_pieces()))
+/// Whether the pieces of `variable` say more than its bins do about any of the `others`, which are axes.
+#[inline]
+pub fn needs_pieces(engine: &mut Engine, others: &[usize], variable: usize) -> Result<bool> {
+    for &axis in others {
+        let other = engine.network.groupings().variable(axis);
+        for first in [other, axis].into_iter().dedup().filter(|_| other != variable) {
+            if miss(engine, first, variable)?.excess_of_pieces > 0.0 {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// The `candidates` whose pairs with any of the `axes` the network clearly misses, the worst first.
@@ -74,8 +83,10 @@ fn most_missed(engine: &mut Engine, candidates: impl Iterator<Item = usize>, axe
         let own = network.groupings().variable(axis);
         for &other_axis in axes {
             let other = network.groupings().variable(other_axis);
-            let found = miss(engine, other, own)?;
-            sum += found.excess + if axis == own { 0.0 } else { found.excess_of_pieces };
+            sum += miss(engine, other, own)?.excess;
+            if axis != own {
+                sum += miss(engine, other, own)?.excess_of_pieces.max(miss(engine, other_axis, own)?.excess_of_pieces);
+            }
             if other_axis != other {
                 sum += miss(engine, own, other)?.excess_of_pieces;
             }
@@ -91,21 +102,20 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
     let (groupings, mut axes) = (network.groupings(), wanted.clone());
     let variables = axes.iter().map(|&axis| groupings.variable(axis)).collect_vec();
     let is_held = !holders(&network, &variables).is_empty();
-    if is_held && (*count, axes.len()) == (1, 2) && !fits(&network, &axes) {
-        return sparse::pair(engine, axes[1], axes[0]);
+    if is_held && *count == 1 && has_margin(&network, &variables) && !fits(&network, &axes) {
+        return sparse::table(engine, &axes[1..], axes[0]);
     }
-    // The given variables give up their pieces before the targets do. A target keeps them if a given
-    // variable decides among them, as a product does among prices.
-    for place in (0..axes.len()).rev().filter(|&place| wanted[place] != variables[place]) {
-        if fits(&network, &axes) {
-            break;
+    // An axis gives up its pieces unless they matter, as prices do to a product. Several targets do
+    // so in any case, to leave room for those of the evidence.
+    let is_fine = |place: &usize| wanted[*place] != variables[*place];
+    for place in (0..axes.len()).rev().filter(is_fine).filter(|_| fits(&network, &variables)) {
+        let others = if place < *count { &wanted[..] } else { &wanted[..*count] };
+        if !fits(&network, &axes) && !needs_pieces(engine, others, variables[place])? {
+            axes[place] = variables[place];
         }
-        let is_coarse = match place < *count {
-            true if !fits(&network, &axes[..*count]) => true,
-            true => fits(&network, &variables) && !decides_pieces(engine, &variables[*count..], variables[place])?,
-            false => fits(&network, &variables),
-        };
-        if is_coarse {
+    }
+    for place in (0..*count).rev() {
+        if !fits(&network, if *count > 1 && fits(&network, &variables) { &axes } else { &axes[..*count] }) {
             axes[place] = variables[place];
         }
     }

@@ -81,15 +81,15 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
         // Beside other evidence, the piece of a value is worth its noise only where it says more than the bin.
         let is_fine = evidence.cuts_a_bin(variable)
             || (evidence.piece(&network, variable).is_some()
-                && (count == 1 || layout::miss(engine, groupings.variable(targets[0]), variable)?.needs_pieces()));
+                && (count == 1 || layout::needs_pieces(engine, targets, variable)?));
         outline.1.push(if is_fine { groupings.finest(variable) } else { variable });
     }
     let layout = find_layout(engine, &outline)?;
     let (mut cells, axes, footing, plain) = match &layout {
         Layout::Network => return of_network(engine, targets, evidence),
-        Layout::Sparse(pair) => {
-            let &[given, target] = pair.listed.scope().variables() else { unreachable!("it is a pair") };
-            (pair.slice(&evidence.groups(&network, given)).into(), smallvec![target], Footing::Counts, None)
+        Layout::Sparse(table) => {
+            let target = table.listed.scope().variables().last().copied();
+            (table.slice(&network, evidence).into(), target.into_iter().collect(), Footing::Counts, None)
         }
         Layout::Dense(table) => {
             let plain = table.plain.as_ref().map(|plain| slice(&network, table, plain, evidence));

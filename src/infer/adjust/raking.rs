@@ -1,7 +1,7 @@
 //! Rakes the network's table over some axes to the margins inside it.
 
 use super::cache::{Footing, Raked};
-use super::counts::{Prior, counts, estimated, holders, margins, prior, sum_to};
+use super::counts::{Prior, counts, estimated, has_margin, holders, margins, prior, sum_to};
 use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::Scope;
@@ -23,7 +23,7 @@ const WORK: usize = 100_000_000;
 const SMOOTHED_SHARE: f64 = 0.0002;
 const SMOOTHED_ERRORS: f64 = 2.0;
 /// It is held to those limits and to the singles in turn, so many times.
-const SMOOTHING_ROUNDS: usize = 4;
+const SMOOTHING_ROUNDS: usize = 10;
 
 /// The table over `given` and `targets`, from one over those and the `links`. Unless it `is_whole`
 /// question, it is kept together with the network's, to correct that one's answers.
@@ -40,8 +40,7 @@ pub fn raked(
     let variables = groupings.coarse(&scope).variables().iter().copied().sorted().collect_vec();
     let (relations, count) = (holders(&network, &variables), variables.len());
     let (given, targets) = (groupings.scope(given.iter().copied()), groupings.scope(targets.iter().copied()));
-    let has_margin =
-        count <= 2 || margins(&network).preserved.iter().any(|set| variables.iter().all(|own| set.contains(own)));
+    let has_margin = has_margin(&network, &variables);
     check_memory(
         &network,
         (scope.cells() * if has_margin { 24 } else { 24 + 2 * count * (count + 1) }) as f64,

@@ -17,7 +17,7 @@ use std::rc::Rc;
 /// it takes more, since one of many small groups will be empty by chance.
 const EXPECTED_ROWS: [f64; 2] = [3.0, 10.0];
 /// With more evidence than this, only the variable's filters are asked.
-const FEW_GIVEN: usize = 3;
+const FEW_GIVEN: usize = 8;
 /// Two groups of rows are separate in a variable if they overlap by less than this.
 const OVERLAP: f64 = 0.02;
 /// The most cells of the links between two variables, and how clearly each must be tied to both.

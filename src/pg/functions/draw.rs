@@ -4,8 +4,7 @@ use crate::data::variable::Domain;
 use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
 use crate::infer::draw::realise;
-use crate::infer::impute::refine;
-use crate::infer::sample::Draws;
+use crate::infer::sample::{Draws, Pieces};
 use crate::pg::asker::{About, Question, Subject, ask};
 use crate::pg::catalog;
 use crate::pg::given::Given;
@@ -23,7 +22,8 @@ pub fn impute(call: &Call) -> Answer {
         let rng = &mut session::rng();
         let Some(states) = imputer.impute(engine, &subject.variables, evidence, rng)? else { return Ok(None) };
         let entry = |(&variable, state): (&usize, usize)| {
-            let group = refine(engine, (variable, state), evidence, rng)?;
+            let pieces = Pieces::new(engine, variable, evidence)?;
+            let group = pieces.map_or((variable, state), |pieces| pieces.draw(network, state, rng));
             Ok((network.variables()[variable].name.as_str(), realise(network, evidence, group, false, rng)))
         };
         let entries: Vec<_> = subject.variables.iter().zip(states).map(entry).collect::<Result<_>>()?;
@@ -70,15 +70,13 @@ pub fn sample(call: &Call) -> Answer {
         return Ok(None);
     };
 
-    let axes = draws.axes.clone();
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
     for _ in 0..count {
-        let groups = draws.draw(rng);
-        let group = |variable: usize| (axes[variable], usize::from(groups[variable]));
+        let groups = draws.draw(network, rng);
         for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
-            if let Some(known) = cells.get_mut(group(*variable).1) {
+            if let Some(known) = cells.get_mut(groups[*variable].1) {
                 *cell = *known.get_or_insert_with(|| {
-                    writer.write(&realise(network, &given.evidence, group(*variable), writer.is_text, rng))
+                    writer.write(&realise(network, &given.evidence, groups[*variable], writer.is_text, rng))
                 });
             }
         }
@@ -86,7 +84,7 @@ pub fn sample(call: &Call) -> Answer {
             for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
-                *cell = writer.write(&realise(network, &given.evidence, group(*variable), writer.is_text, rng));
+                *cell = writer.write(&realise(network, &given.evidence, groups[*variable], writer.is_text, rng));
             }
             Ok(&row)
         })?;
