@@ -65,7 +65,11 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         found.footing = Footing::Correction;
     }
     let most_rows = provenance.relations.iter().map(|relation| relation.effective_rows()).fold(0.0, f64::max);
-    let is_unmet = found.footing == Footing::Pairs && found.share.is_some_and(|share| share * most_rows < UNMET_ROWS);
+    let mut is_unmet =
+        found.footing == Footing::Pairs && found.share.is_some_and(|share| share * most_rows < UNMET_ROWS);
+    for variable in evidence.variables().filter(|&variable| !evidence.is_null(&network, variable)) {
+        is_unmet |= network.model().margins.is_some() && never_known(engine, variable, evidence)?.is_some();
+    }
     let basis = Basis::new(&network, provenance, event, &both);
     let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), _) => {
