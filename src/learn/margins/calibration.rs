@@ -20,6 +20,9 @@ const MOST_STATES: usize = 64;
 /// The most rows times variables times states of all variables, and the least and most rows, to fit on.
 const WORK: f64 = 1e9;
 const ROWS: (usize, usize) = (2_000, 64_000);
+/// Answers with so many states in all are summed together, so many rows at a time.
+const BATCH_STATES: usize = 16;
+const BLOCK_ROWS: usize = 256;
 const SWEEPS: usize = 3;
 /// The most that one step changes the logarithm of a factor.
 const STEP: f32 = 1.5;
@@ -57,24 +60,72 @@ pub fn fit(network: &Network, samples: &[Sample], factors: &[Vec<Table>]) -> Vec
             shares
         };
         let marginals = (0..count).map(shares).collect_vec();
-        for target in targets {
-            calibrations.push((
-                target,
-                Calibration {
-                    relation: position,
-                    factors: Answers::new(network, &rows, &marginals, target).calibrate(&relation.variables),
-                },
-            ));
+        let mut waiting = &targets[..];
+        while !waiting.is_empty() {
+            let widths = waiting.iter().scan(0, |sum, &target| {
+                *sum += network.variables()[target].states.len();
+                Some(*sum)
+            });
+            let (batch, rest) = waiting.split_at(widths.take_while(|&sum| sum <= BATCH_STATES).count().max(1));
+            let batch = batch.iter().map(|&target| Answers::new(network, &rows, &marginals, target)).collect_vec();
+            let first_sums = sums(&batch, &relation.variables);
+            for (answers, sums) in batch.into_iter().zip(first_sums) {
+                let (target, factors) = (answers.target, answers.calibrate(&relation.variables, sums));
+                calibrations.push((target, Calibration { relation: position, factors }));
+            }
+            waiting = rest;
         }
     }
     calibrations
 }
 
-/// The answers about one variable, for the rows in which it is known.
+/// For each known state of another variable and each of a target, the sums of the residuals and variances.
+type Sums = Vec<(f32, f32)>;
+
+/// For each of some answers on the same rows, and each of the `others`. Side by side, several
+/// answers cost little more than one.
+fn sums(batch: &[Answers], others: &[usize]) -> Vec<Vec<Sums>> {
+    let (network, rows, whole) =
+        (batch[0].network, batch[0].rows, batch.iter().map(|own| 2 * own.width).sum::<usize>());
+    let mut sums = others.iter().map(|&other| vec![0.0; whole * network.sizes()[other]]).collect_vec();
+    let mut joined = Vec::new();
+    for start in (0..rows.len).step_by(BLOCK_ROWS) {
+        interrupt::check();
+        let block = start..rows.len.min(start + BLOCK_ROWS);
+        let residuals = if let [only] = batch {
+            &only.residuals[block.start * whole..block.end * whole]
+        } else {
+            joined.clear();
+            for row in block {
+                batch.iter().for_each(|own| joined.extend(&own.residuals[row * 2 * own.width..][..2 * own.width]));
+            }
+            &joined
+        };
+        for (&other, sums) in others.iter().zip(&mut sums) {
+            either_width!(rows.column(other), codes => for (&code, own) in codes[start..].iter().zip(residuals.chunks_exact(whole)) {
+                sums[index(code) * whole..][..whole].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+            });
+        }
+    }
+    let mut offset = 0;
+    let of_answers = |&Answers { width, .. }: &Answers| {
+        offset += 2 * width;
+        let of_other = |(&other, sums): (&usize, &Vec<f32>)| {
+            let known = sums.chunks_exact(whole).take(network.variables()[other].states.len());
+            known
+                .flat_map(|own| (offset - 2 * width..offset - width).map(move |at| (own[at], own[at + width])))
+                .collect()
+        };
+        others.iter().zip(&sums).map(of_other).collect()
+    };
+    batch.iter().map(of_answers).collect()
+}
+
+/// The answers about one variable. Rows in which it is NULL count for nothing.
 struct Answers<'a> {
     network: &'a Network,
     target: usize,
-    rows: Rows,
+    rows: &'a Rows,
     /// The number of known states.
     width: usize,
     shares: Vec<f32>,
@@ -83,10 +134,8 @@ struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    fn new(network: &'a Network, all: &Rows, marginals: &[Vec<f64>], target: usize) -> Self {
+    fn new(network: &'a Network, rows: &'a Rows, marginals: &[Vec<f64>], target: usize) -> Self {
         let width = network.variables()[target].states.len();
-        let rows =
-            all.select(&(0..all.len as u32).filter(|&row| all.column(target).get(row as usize) < width).collect_vec());
         let mut shares = vec![1.0; rows.len * width];
         let tables = network.children(target).iter().copied().chain([target]);
         for child in tables.filter(|&child| network.family(child).all(|member| rows.holds(member))) {
@@ -111,31 +160,28 @@ impl<'a> Answers<'a> {
     fn compare(&mut self) {
         let both = self.shares.chunks_exact(self.width).zip(self.residuals.chunks_exact_mut(2 * self.width));
         for (row, (shares, out)) in both.enumerate() {
+            let state = self.rows.column(self.target).get(row);
+            if state >= self.width {
+                continue;
+            }
             let (mass, (residuals, variances)) = (self.rows.mass(row) as f32, out.split_at_mut(self.width));
             residuals.iter_mut().zip(shares).for_each(|(residual, share)| *residual = -mass * share);
             variances.iter_mut().zip(shares).for_each(|(variance, share)| *variance = mass * share * (1.0 - share));
-            residuals[self.rows.column(self.target).get(row)] += mass;
+            residuals[state] += mass;
         }
     }
 
-    /// For each known state of `other` and each of the target, the sums of the residuals and variances.
-    fn sums(&self, other: usize) -> Vec<(f32, f32)> {
-        interrupt::check();
-        let mut sums = vec![0.0; 2 * self.width * self.network.sizes()[other]];
-        either_width!(self.rows.column(other), codes => for (&code, own) in codes.iter().zip(self.residuals.chunks_exact(2 * self.width)) {
-            sums[index(code) * own.len()..][..own.len()].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
-        });
-        let known = sums.chunks_exact(2 * self.width).take(self.network.variables()[other].states.len());
-        known.flat_map(|own| own[..self.width].iter().copied().zip(own[self.width..].iter().copied())).collect()
+    fn sums(&self, other: usize) -> Sums {
+        sums(std::slice::from_ref(self), &[other]).remove(0).remove(0)
     }
 
-    fn calibrate(mut self, variables: &[usize]) -> Vec<(usize, Vec<f32>)> {
+    /// `first_sums` are those by each of the `variables` before any has a factor.
+    fn calibrate(mut self, variables: &[usize], first_sums: Vec<Sums>) -> Vec<(usize, Vec<f32>)> {
         // For each variable that has factors: the precision of their prior, and their logarithms.
         let mut fitted: Vec<(usize, f32, Vec<f32>)> = Vec::new();
-        let others = variables.iter().copied().filter(|&other| other != self.target);
-        let clearest = others
-            .filter_map(|other| Some((other, spread(&self.sums(other))?.1)))
-            .sorted_by(|a, b| b.1.total_cmp(&a.1));
+        let others = variables.iter().copied().zip(first_sums).filter(|(other, _)| *other != self.target);
+        let clearest =
+            others.filter_map(|(other, sums)| Some((other, spread(&sums)?.1))).sorted_by(|a, b| b.1.total_cmp(&a.1));
         for (other, _) in clearest {
             let sums = self.sums(other);
             if let Some((variance, _)) = spread(&sums) {
