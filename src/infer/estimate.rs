@@ -70,7 +70,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     for variable in evidence.variables().filter(|&variable| !evidence.is_null(&network, variable)) {
         is_unmet |= network.model().margins.is_some() && never_known(engine, variable, evidence)?.is_some();
     }
-    let basis = Basis::new(&network, provenance, event, &both);
+    let (basis, axes) = (Basis::new(&network, provenance, event, &both), found.layout.axes());
     let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), _) => {
             let mut rows = network_rows(engine, provenance, &given, &both)?;
@@ -86,7 +86,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
             let relations = holders(&network, &variables);
             let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
             let interval = match found.share {
-                Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &found, &both) => {
+                Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &axes, &both) => {
                     wilson(probability, all * share, level)
                 }
                 share => {
@@ -118,7 +118,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     let unknown = unknown.unwrap_or(0.0);
     let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
     let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
-    let (axes, mut unsure) = (found.layout.axes(), Vec::new());
+    let mut unsure = Vec::new();
     // Nothing says on which side of a cut the rows of a piece lie.
     for Cut { variable, inner, outer } in basis::cuts(&network, &both, &axes) {
         let highest =
@@ -138,11 +138,9 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     estimate(Some(interval), Some(bounds), remarks.into_iter().flatten().join("; "))
 }
 
-/// Whether a range cuts a bin that the table does not have the pieces of.
-fn is_interpolated(network: &Network, found: &Probability, both: &Evidence) -> bool {
-    both.variables().any(|variable| {
-        both.cuts_a_bin(variable) && !found.layout.axes().contains(&network.groupings().finest(variable))
-    })
+/// Whether a range cuts a bin that a table of these `axes` does not have the pieces of.
+fn is_interpolated(network: &Network, axes: &[usize], both: &Evidence) -> bool {
+    both.variables().any(|variable| both.cuts_a_bin(variable) && !axes.contains(&network.groupings().finest(variable)))
 }
 
 /// The variance beyond sampling that was measured for such a table, as a multiple of p(1 − p).

@@ -1,7 +1,7 @@
 //! Probabilities, distributions, modes and means. All are over the known values of what is asked.
 
 use super::adjust::unknown::never_known;
-use super::adjust::{self, Answer, Footing, Layout, Shares};
+use super::adjust::{self, Answer, Footing, Layout, Shares, dot, known_groups};
 use super::condition::{Condition, Term};
 use super::engine::Engine;
 use super::evidence::Evidence;
@@ -60,15 +60,6 @@ fn answer(engine: &mut Engine, targets: &[usize], known: &[usize], evidence: &Ev
     if answer.as_ref().is_some_and(has_no_value) { adjust::of_network(engine, targets, evidence) } else { Ok(answer) }
 }
 
-/// One for each group of an axis, but zero for its NULL if that is `left_out`.
-pub(super) fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
-    let mut weights = vec![1.0; network.groupings().sizes[axis]];
-    if left_out && network.variables()[network.groupings().variable(axis)].nullable {
-        weights.last_mut().into_iter().for_each(|null| *null = 0.0);
-    }
-    weights
-}
-
 /// The share of each group of a target, its NULL included, that the evidence on the target itself leaves.
 pub(super) fn left(network: &Network, axis: usize, evidence: &Evidence) -> Vec<f64> {
     let is_given = evidence.has(network.groupings().variable(axis));
@@ -82,11 +73,6 @@ pub(super) fn left(network: &Network, axis: usize, evidence: &Evidence) -> Vec<f
 /// The same without its NULL.
 fn known_left(network: &Network, axis: usize, evidence: &Evidence) -> Vec<f64> {
     known_groups(network, axis, true).into_iter().zip(left(network, axis, evidence)).map(|(a, b)| a * b).collect()
-}
-
-#[inline]
-pub(super) fn dot(cells: &[f64], weights: &[f64]) -> f64 {
-    cells.iter().zip(weights).map(|(cell, weight)| cell * weight).sum()
 }
 
 /// A probability, and how it was found.

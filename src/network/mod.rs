@@ -52,6 +52,14 @@ pub struct Model {
     pub margins: Option<Margins>,
 }
 
+impl Model {
+    /// One that was not learned, and so has only its tables.
+    pub fn bare(variables: Vec<Variable>, tables: Vec<Conditional>) -> Self {
+        let (elimination, session) = Default::default();
+        Self { variables, tables, elimination, provenance: None, session, skips: None, margins: None }
+    }
+}
+
 /// A validated [`Model`], ready to be asked.
 #[derive(Debug)]
 pub struct Network {

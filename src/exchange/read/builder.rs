@@ -183,15 +183,7 @@ impl Builder {
             let name = quoted(&variables[variable].name);
             malformed(format!("the graph has a cycle through variable {name}")).at(offsets[variable])
         })?;
-        Ok(Model {
-            variables,
-            tables,
-            elimination: Vec::new(),
-            provenance: None,
-            session: Default::default(),
-            skips: None,
-            margins: None,
-        })
+        Ok(Model::bare(variables, tables))
     }
 
     fn resolve(&self, family: &Family) -> Result<(usize, Vec<usize>)> {

@@ -54,6 +54,20 @@ pub fn has_margin(network: &Network, variables: &[usize]) -> bool {
     variables.len() <= 2 || margins(network).preserved.iter().any(|set| variables.iter().all(|own| set.contains(own)))
 }
 
+/// One for each group of an axis, but zero for its NULL if that is `left_out`.
+pub fn known_groups(network: &Network, axis: usize, left_out: bool) -> Vec<f64> {
+    let mut weights = vec![1.0; network.groupings().sizes[axis]];
+    if left_out && network.variables()[network.groupings().variable(axis)].nullable {
+        weights.last_mut().into_iter().for_each(|null| *null = 0.0);
+    }
+    weights
+}
+
+#[inline]
+pub fn dot(cells: &[f64], weights: &[f64]) -> f64 {
+    cells.iter().zip(weights).map(|(cell, weight)| cell * weight).sum()
+}
+
 /// The sums of `cells` over the axes of `whole` that `part` lacks.
 pub fn sum_to(network: &Network, cells: &[f64], whole: &Scope, part: &Scope) -> Vec<f64> {
     let mut sums = vec![0.0; part.cells()];
@@ -177,7 +191,10 @@ pub fn counts(engine: &mut Engine, relations: &[usize], scope: &Scope) -> Result
                 cells
             }
         };
-        sum = Some(sum.map_or_else(|| cells.clone(), |sum| sum.iter().zip(&cells).map(|(a, b)| a + b).collect()));
+        match &mut sum {
+            Some(sum) => sum.iter_mut().zip(cells).for_each(|(sum, cell)| *sum += cell),
+            None => sum = Some(cells),
+        }
     }
     Ok(sum)
 }

@@ -83,9 +83,10 @@ fn most_missed(engine: &mut Engine, candidates: impl Iterator<Item = usize>, axe
         let own = network.groupings().variable(axis);
         for &other_axis in axes {
             let other = network.groupings().variable(other_axis);
-            sum += miss(engine, other, own)?.excess;
+            let by_states = miss(engine, other, own)?;
+            sum += by_states.excess;
             if axis != own {
-                sum += miss(engine, other, own)?.excess_of_pieces.max(miss(engine, other_axis, own)?.excess_of_pieces);
+                sum += by_states.excess_of_pieces.max(miss(engine, other_axis, own)?.excess_of_pieces);
             }
             if other_axis != other {
                 sum += miss(engine, own, other)?.excess_of_pieces;

@@ -24,7 +24,7 @@ use crate::network::conditional::normalize;
 use crate::network::margins::Calibration;
 pub use cache::{Footing, Layout};
 use cache::{Outline, Raked};
-pub(super) use counts::{holders, sum_to};
+pub(super) use counts::{dot, holders, known_groups, sum_to};
 pub(super) use layout::fits;
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;

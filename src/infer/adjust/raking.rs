@@ -1,14 +1,13 @@
 //! Rakes the network's table over some axes to the margins inside it.
 
 use super::cache::{Footing, Raked};
-use super::counts::{Prior, counts, estimated, has_margin, holders, margins, prior, sum_to};
+use super::counts::{Prior, counts, dot, estimated, has_margin, holders, known_groups, margins, prior, sum_to};
 use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::Scope;
 use crate::error::Result;
 use crate::infer::engine::Engine;
 use crate::infer::plan::check_memory;
-use crate::infer::query::{dot, known_groups};
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use itertools::{Itertools, izip};

@@ -28,7 +28,7 @@ pub fn table(engine: &mut Engine, given: &[usize], target: usize) -> Result<Layo
             rest.iter_mut().zip(&all).zip(&*own.values()).for_each(|((rest, all), own)| *rest += (all - own).max(0.0));
         }
         rows += super::counts::margins(&network).relations[relation].rows;
-        listed = Some(listed.map_or_else(|| table.clone(), |sum| sum.plus(&table)));
+        listed = Some(listed.map(|sum| sum.plus(&table)).unwrap_or(table));
     }
     match listed {
         Some(listed) => {

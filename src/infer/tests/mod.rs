@@ -24,16 +24,7 @@ fn variable(position: usize, known: usize, nullable: bool) -> Variable {
 /// Each table is a list of parents, and its probabilities.
 fn model(variables: Vec<Variable>, tables: Vec<(Vec<usize>, Vec<f64>)>) -> Model {
     let table = |(parents, cells)| Conditional { parents, strengths: Vec::new(), parameters: Parameters::Given(cells) };
-    let tables = tables.into_iter().map(table).collect();
-    Model {
-        variables,
-        tables,
-        elimination: Vec::new(),
-        provenance: None,
-        session: Default::default(),
-        skips: None,
-        margins: None,
-    }
+    Model::bare(variables, tables.into_iter().map(table).collect())
 }
 
 fn engine(model: Model) -> Engine {
