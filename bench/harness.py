@@ -20,6 +20,7 @@ from tests.cluster import Cluster
 
 T = TypeVar("T")
 
+FIRST_HELD_OUT_SEED = 101
 WARM_CACHE = {"shared_buffers": "2GB"}
 
 
@@ -36,6 +37,14 @@ class Run:
 
     def among(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name in self.data_sets]
+
+    def seeds(self) -> range:
+        """For a benchmark that has the options --seeds and --held-out."""
+        first = FIRST_HELD_OUT_SEED if self.options.held_out else 1
+        return range(first, first + self.options.seeds)
+
+    def seeds_note(self) -> str:
+        return f"Means over seeds {self.seeds()[0]} to {self.seeds()[-1]}."
 
 
 class Benchmark:

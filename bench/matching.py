@@ -1,115 +1,100 @@
-"""Surveys split into two tables, and the hand-written join that lrbn has to beat.
+"""The ways to answer across two samples that lrbn has to beat.
 
 An answer is a two-variable table, in which "no answer" is a label like any other. Its error is the
 total variation distance from the same table in the full survey.
 """
 
-from dataclasses import dataclass, replace
-from itertools import combinations, product
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
-from bench import datasets
 from bench.network import Floats, codes_of, count
+from bench.splits import Pair, Split
 
-Pair = tuple[str, str]
+Answers = dict[Pair, Floats]
 
-
-@dataclass(frozen=True)
-class Split:
-    """Column lists are separated by spaces. `rows` is each sample's size, or else 40%."""
-
-    survey: str
-    shared: str
-    only_first: str
-    only_second: str
-    rows: int | None = None
-
-    def relations(self) -> list[list[str]]:
-        return [f"{self.shared} {own}".split() for own in (self.only_first, self.only_second)]
-
-    def across(self) -> list[Pair]:
-        return list(product(self.only_first.split(), self.only_second.split()))
-
-    def within(self) -> list[Pair]:
-        return sorted({pair for held in self.relations() for pair in combinations(held, 2)})
-
-    def full(self) -> pd.DataFrame:
-        columns = f"{self.shared} {self.only_first} {self.only_second}".split()
-        return datasets.categorised(datasets.survey(self.survey)[columns])
-
-    def samples(self, full: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
-        """Two samples with no row in common."""
-        rows, size = datasets.shuffled(full, seed), self.rows or int(0.4 * len(full))
-        first, second = self.relations()
-        return [rows[first].iloc[:size], rows[second].iloc[size : 2 * size]]
-
-    def small(self) -> "Split":
-        return replace(self, rows=2_000)
+RIDGE_PENALTY = 2.0
 
 
-SPLITS = {
-    "adult": Split(
-        "adult",
-        "age sex marital_status education",
-        "occupation workclass hours_per_week",
-        "income relationship race",
-    ),
-    "bank": Split(
-        "bank",
-        "age marital job",
-        "y contact poutcome month campaign",
-        "education housing loan default",
-    ),
-    "gss": Split(
-        "gss",
-        "educ female workstat year",
-        "income prestige divorce",
-        "happy attend tvhours owngun",
-    ),
-}
-EIGHT_SHARED = Split(
-    "adult",
-    "age sex marital_status education race workclass hours_per_week native_country",
-    "occupation",
-    "income relationship",
-)
-
-# These only confirm: no default of lrbn may be chosen by looking at them.
-HELD_OUT_SPLITS = {
-    "coil2000": Split(
-        "coil2000",
-        "moshoofd mgemleef mkoopkla",
-        "moplhoog mberhoog mhkoop minkgem",
-        "ppersaut pbrand pwapart caravan",
-    ),
-    "coil2000-homes": Split(
-        "coil2000", "stype mgemomv", "mrelge mfalleen maut1", "mhhuur mzfonds minkm30"
-    ),
-    "hackerrank": Split("hackerrank", "age gender stu", "recommend hr_challenge", "edu degree"),
-    "samp": Split("samp_b", "c_age sex area5", "labour5 urb", "edu7 marital hsize5"),
-    "gss-family": Split(
-        "gss", "region black income", "reg16 mothfath16 unem10", "babies preteen teens widowed"
-    ),
-}
+def shares(rows: pd.DataFrame, names: tuple[str, ...]) -> Floats:
+    states = {name: list(rows[name].cat.categories) for name in names}
+    return np.asarray(count(rows, states, names) / len(rows))
 
 
-def error(table: Floats, full: pd.DataFrame, pair: Pair) -> float:
-    observed = count(full, {name: list(full[name].cat.categories) for name in pair}, pair)
-    return float(np.abs(table / table.sum() - observed / len(full)).sum() / 2)
+def error(answers: Answers, full: pd.DataFrame) -> float:
+    """The mean over all pairs."""
+    gaps = [table / table.sum() - shares(full, pair) for pair, table in answers.items()]
+    return float(np.mean([np.abs(gap).sum() / 2 for gap in gaps]))
 
 
-def joined(samples: list[pd.DataFrame], shared: list[str], pair: Pair) -> Floats:
+def joined(split: Split, samples: list[pd.DataFrame]) -> Answers:
     """The sum of P(s) P(y | s) P(z | s) over the shared cells s that both samples have.
 
     P(s) is pooled over the samples.
     """
+    shared = split.shared.split()
     keys = pd.concat([rows[shared] for rows in samples])
     cells = keys.groupby(shared, observed=True).ngroup().to_numpy()
-    sides = []
-    for rows, name, own in zip(samples, pair, np.split(cells, [len(samples[0])]), strict=True):
-        counts = np.zeros((cells.max() + 1, len(rows[name].cat.categories)))
-        np.add.at(counts, (own, codes_of(rows[name])), 1)
-        sides.append(counts / counts.sum(axis=1, keepdims=True).clip(min=1))
-    return np.asarray(np.einsum("s,sy,sz->yz", np.bincount(cells), *sides))
+    given = {}
+    for rows, own in zip(samples, np.split(cells, [len(samples[0])]), strict=True):
+        for name in rows.columns.difference(shared):
+            counts = np.zeros((cells.max() + 1, len(rows[name].cat.categories)))
+            np.add.at(counts, (own, codes_of(rows[name])), 1)
+            given[name] = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    weights = np.bincount(cells)[:, None]
+    return {(y, z): (weights * given[y]).T @ given[z] for y, z in split.across()}
+
+
+def _predicted(
+    split: Split, samples: list[pd.DataFrame], links: Any, classifier: Callable[[], Any]
+) -> Answers:
+    """Each variable is predicted from the `links` of the pooled rows, and the products averaged."""
+    given, ends = {}, [0, len(samples[0]), len(samples[0]) + len(samples[1])]
+    for rows, start, end in zip(samples, ends, ends[1:], strict=False):
+        for name in rows.columns.difference(split.shared.split()):
+            codes = codes_of(rows[name])
+            seen = np.unique(codes)
+            given[name] = np.zeros((ends[-1], len(rows[name].cat.categories)))
+            given[name][:, seen] = (
+                classifier().fit(links[start:end], codes).predict_proba(links)
+                if len(seen) > 1
+                else 1
+            )
+    return {(y, z): given[y].T @ given[z] / ends[-1] for y, z in split.across()}
+
+
+def _links(split: Split, samples: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([rows[split.shared.split()] for rows in samples], ignore_index=True)
+
+
+def ridge_logit(split: Split, samples: list[pd.DataFrame]) -> Answers:
+    links = OneHotEncoder().fit_transform(_links(split, samples))
+    return _predicted(
+        split, samples, links, lambda: LogisticRegression(C=1 / RIDGE_PENALTY, max_iter=1000)
+    )
+
+
+def boosted(split: Split, samples: list[pd.DataFrame]) -> Answers:
+    """Shallow, penalised trees: LightGBM's defaults overfit rare labels."""
+    settings = {"num_leaves": 8, "n_estimators": 60, "reg_lambda": 2.0, "max_delta_step": 2.0}
+    return _predicted(
+        split, samples, _links(split, samples), lambda: LGBMClassifier(verbose=-1, **settings)
+    )
+
+
+def raked(split: Split, samples: list[pd.DataFrame], third: pd.DataFrame) -> Answers:
+    """The third sample's own tables, raked to the larger samples' shares of each variable."""
+    answers = {}
+    for y, z in split.across():
+        rows, columns = shares(samples[0], (y,)), shares(samples[1], (z,))
+        table = shares(third, (y, z)) + 1e-6 * np.outer(rows, columns) + 1e-30
+        for _ in range(50):
+            table *= (rows / table.sum(axis=1).clip(1e-300))[:, None]
+            table *= columns / table.sum(axis=0).clip(1e-300)
+        answers[y, z] = table
+    return answers

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 import numpy as np
 import psycopg
 
-from bench import datasets, matching, pgbench
+from bench import datasets, pgbench, splits
 from bench.database import Database, identifier, literal
 from bench.harness import Benchmark, Run, seconds
 from bench.peers import queries
@@ -190,7 +190,7 @@ def estimate(run: Run) -> None:
     cases = {
         "one table": ([adult], ["education"]),
         "two tables": (
-            datasets.project(adult, matching.SPLITS["adult"].relations()),
+            datasets.project(adult, splits.BY_TOPIC["adult"].relations()),
             ["relationship", "income"],
         ),
     }

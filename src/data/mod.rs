@@ -9,6 +9,7 @@ pub mod encoder;
 pub mod groupings;
 mod kernels;
 pub mod label;
+pub mod matrix;
 pub mod message;
 pub mod notation;
 pub mod rake;

@@ -1,9 +1,11 @@
 //! Which relations an answer rests on, and where they have nothing to say.
 
-use super::adjust::{Footing, holders};
+use super::adjust::across::SMALL;
+use super::adjust::{Footing, answering, holders};
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::linked::Linked;
 use super::query::distribution;
 use crate::error::Result;
 use crate::network::Network;
@@ -12,8 +14,6 @@ use crate::text::{list, percent};
 use itertools::Itertools;
 use std::cmp::Reverse;
 
-/// A relation with less than this part of another's rows is small beside it.
-const SMALL: f64 = 0.5;
 /// Less of the evidence than this may lie where a relation has no rows, without a word.
 const NEGLIGIBLE: f64 = 0.01;
 
@@ -44,12 +44,11 @@ impl<'a> Basis<'a> {
         };
         let is_used =
             || both.variables().flat_map(|variable| network.ancestors(variable).ones()).any(is_from_observers);
-        if !observers.is_empty()
-            && (network.model().margins.is_some()
-                || both.variables().nth(1).is_none()
-                || !both.variables().all(is_dwarfed)
-                || is_used())
-        {
+        let is_observed = match network.model().margins {
+            Some(_) => !answering(network, &both.variables().collect_vec()).is_empty(),
+            None => both.variables().nth(1).is_none() || !both.variables().all(is_dwarfed) || is_used(),
+        };
+        if !observers.is_empty() && is_observed {
             return Self::Observed(observers);
         }
 
@@ -65,7 +64,8 @@ impl<'a> Basis<'a> {
                     Reverse(&relation.name),
                 )
             };
-            let best = others.iter().max_by_key(merit).expect("every variable has a relation");
+            let helpful = others.iter().filter(|other| waiting.iter().any(|&variable| other.holds(variable)));
+            let best = helpful.max_by_key(merit).or(observers.first()).expect("every variable has a relation");
             waiting.retain(|&variable| !best.holds(variable));
             sides.push(best);
         }
@@ -111,6 +111,14 @@ pub fn describe(
         }
     }
     format!("linked through {}", list(links.iter().map(|&variable| &network.variables()[variable].name)))
+}
+
+/// The same for an answer across relations that has margins, if it has any links.
+pub fn describe_linked(network: &Network, provenance: &Provenance, found: &Linked) -> Option<String> {
+    let links = list(found.links.iter().map(|&variable| &network.variables()[variable].name));
+    let observers = list(found.observers.iter().map(|&relation| &provenance.relations[relation].name));
+    let opening = if observers.is_empty() { String::new() } else { format!("combined: counted in {observers}, and ") };
+    (!links.is_empty()).then(|| format!("{opening}linked through {links}"))
 }
 
 /// The variables of `relation` that all of `others` hold too, in order.

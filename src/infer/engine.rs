@@ -26,6 +26,11 @@ pub struct Limits {
     pub cache_bytes: usize,
 }
 
+impl Limits {
+    /// For the questions that learning asks of its own model.
+    pub const LEARNING: Self = Self { query_bytes: 128 << 20, cache_bytes: 16 << 20 };
+}
+
 /// The remembered answers of one plan.
 #[derive(Default)]
 struct Posteriors {
@@ -37,7 +42,7 @@ struct Posteriors {
 }
 
 pub struct Engine {
-    pub(super) network: Rc<Network>,
+    pub network: Rc<Network>,
     pub limits: Limits,
     plans: PlanCache,
     pub(super) adjusted: Cache,

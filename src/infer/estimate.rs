@@ -8,6 +8,7 @@ use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
 use super::interval::{network_rows, wilson, with_own_share};
+use super::linked::linked;
 use super::query::{self, Probability};
 use super::stacked;
 use crate::error::{Error, Result};
@@ -18,6 +19,8 @@ use itertools::Itertools;
 
 /// Evidence that is expected in fewer rows is taken to be in none.
 const UNMET_ROWS: f64 = 0.5;
+/// A small sample rules out what is so many of its standard errors from a combined answer.
+const OBSERVED_ERRORS: f64 = 4.0;
 
 pub struct Estimate {
     pub probability: Option<f64>,
@@ -71,16 +74,19 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         is_unmet |= network.model().margins.is_some() && never_known(engine, variable, evidence)?.is_some();
     }
     let (basis, axes) = (Basis::new(&network, provenance, event, &both), found.layout.axes());
+    let mut described = None;
     let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
-        (Basis::Linked(sides), _) => {
-            let mut rows = network_rows(engine, provenance, &given, &both)?;
-            // Where the margins moved the answer, it also rests on the rows that meet the evidence.
-            let moved = probability - (engine.ln_probability(&both)? - engine.ln_probability(&given)?).exp();
-            if moved.is_finite() && moved * moved * rows > probability * (1.0 - probability) {
-                let fewest = sides.iter().map(|side| side.effective_rows()).fold(f64::MAX, f64::min);
-                rows = rows.min(fewest * found.share.unwrap_or(1.0).max(1.0 / network.sizes().len() as f64));
-            }
+        (Basis::Linked(sides), None) => {
+            let rows = network_rows(engine, provenance, &given, &both)?;
             (wilson(probability, rows, level), bounds(engine, sides, &given, &both)?)
+        }
+        (Basis::Linked(sides), Some(_)) => {
+            let found = linked(engine, (probability, level), &event.variables().collect_vec(), &given, &both)?;
+            described = basis::describe_linked(&network, provenance, &found);
+            let (low, high) = bounds(engine, sides, &given, &both)?;
+            let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
+            let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
+            (found.interval, (low.max(observed.0), high.min(observed.1)))
         }
         (Basis::Observed(_), Some(margins)) if found.footing != Footing::Network => {
             let relations = holders(&network, &variables);
@@ -117,7 +123,8 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     let (unknown, extrapolated) = extrapolated(engine, &basis, &given)?.unzip();
     let unknown = unknown.unwrap_or(0.0);
     let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
-    let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
+    let described =
+        described.unwrap_or_else(|| basis::describe(&basis, &network, provenance, &variables, found.footing));
     let mut unsure = Vec::new();
     // Nothing says on which side of a cut the rows of a piece lie.
     for Cut { variable, inner, outer } in basis::cuts(&network, &both, &axes) {

@@ -78,6 +78,7 @@ pub fn with_own_share(share: f64, rows: f64, level: f64) -> (f64, f64) {
     (low.min(share - reach).max(0.0), high.max(share + reach).min(1.0))
 }
 
-fn z(level: f64) -> f64 {
+/// The normal deviate within which a share of `level` lies.
+pub fn z(level: f64) -> f64 {
     -Normal::standard().inverse_cdf((1.0 - level) / 2.0)
 }

@@ -18,6 +18,7 @@ pub mod evaluate;
 pub mod evidence;
 pub mod impute;
 mod interval;
+mod linked;
 mod plan;
 mod plan_cache;
 pub mod query;

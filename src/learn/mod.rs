@@ -1,5 +1,6 @@
 //! From relations to a model: the spec, the schema, the graph, the statistics, the tables and the margins.
 
+mod across;
 mod check;
 mod counts;
 mod estimate;

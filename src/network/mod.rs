@@ -1,5 +1,6 @@
 //! The network: its graph, its tables and its stored form.
 
+pub mod across;
 pub mod columns;
 pub mod conditional;
 pub mod elimination;

@@ -130,5 +130,6 @@ pub struct Cache {
     pub calibrations: HashMap<usize, Option<Rc<Calibration>>>,
     /// Drawn from the network, for tables that are too costly to compute from it.
     pub sample: Option<Rc<Rows>>,
+    pub across: super::across::Cache,
     pub bytes: usize,
 }

@@ -1,10 +1,9 @@
 //! Chooses the table that answers one shape of question.
 
 use super::cache::{Layout, Miss, Outline};
-use super::counts::{has_margin, holders, pair, prior, sum_to};
-use super::raking::{excess, raked};
-use super::{TABLE_CELLS, sparse};
-use crate::data::table::PerVariable;
+use super::counts::{has_margin, pair, prior, sum_to};
+use super::raking::{answering, excess, raked};
+use super::{TABLE_CELLS, across, sparse};
 use crate::error::Result;
 use crate::infer::engine::Engine;
 use crate::network::Network;
@@ -13,8 +12,6 @@ use std::rc::Rc;
 
 /// The most cells times pairs in a table of over four variables, or one that only corrects.
 const WIDE_WORK: usize = 1_500_000;
-/// Up to so many cells, a table takes in links that the network does not clearly miss.
-const CHEAP_CELLS: usize = 10_000;
 /// A miss counts from so many standard deviations of what chance gives.
 const CLEAR: f64 = 3.0;
 
@@ -36,7 +33,14 @@ fn miss(engine: &mut Engine, first: usize, second: usize) -> Result<Miss> {
     }
     let (network, mut miss) = (engine.network.clone(), Miss::default());
     let (groupings, finest) = (network.groupings(), network.groupings().finest(second));
-    if let Some(table) = pair(engine, [first, second])? {
+    if let Some(completed) = across::completed(engine, [first, second])? {
+        let rows = across::rows(&network, &[groupings.variable(first)]).min(across::rows(&network, &[second]));
+        let modelled = prior(engine, &groupings.scope([first, second]))?.cells;
+        let [own, modelled] =
+            [&completed.cells, &modelled].map(|cells| cells.iter().map(|own| own * rows).collect_vec());
+        // It has next to no noise of its own.
+        miss.excess = (excess(&own, &modelled, 0.0).0 - CLEAR).max(0.0);
+    } else if let Some(table) = pair(engine, [first, second])? {
         let (counts, rows, network_table) = (table.values(), table.total(), prior(engine, table.scope())?);
         let expected = network_table.cells.iter().map(|share| share * rows).collect_vec();
         let noise = 1.0 + network_table.sampled.map_or(0.0, |sampled| rows / sampled as f64);
@@ -76,13 +80,17 @@ pub fn needs_pieces(engine: &mut Engine, others: &[usize], variable: usize) -> R
 }
 
 /// The `candidates` whose pairs with any of the `axes` the network clearly misses, the worst first.
-fn most_missed(engine: &mut Engine, candidates: impl Iterator<Item = usize>, axes: &[usize]) -> Result<Vec<usize>> {
+/// `variables` are those of the question.
+fn most_missed(engine: &mut Engine, candidates: &[usize], axes: &[usize], variables: &[usize]) -> Result<Vec<usize>> {
     let (network, mut missed) = (engine.network.clone(), Vec::new());
-    for axis in candidates {
+    for &axis in candidates {
         let mut sum = 0.0;
         let own = network.groupings().variable(axis);
         for &other_axis in axes {
             let other = network.groupings().variable(other_axis);
+            if across::completed(engine, [other, own])?.is_some_and(|pair| pair.follows_from(variables)) {
+                continue;
+            }
             let by_states = miss(engine, other, own)?;
             sum += by_states.excess;
             if axis != own {
@@ -102,7 +110,7 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
     let network = engine.network.clone();
     let (groupings, mut axes) = (network.groupings(), wanted.clone());
     let variables = axes.iter().map(|&axis| groupings.variable(axis)).collect_vec();
-    let is_held = !holders(&network, &variables).is_empty();
+    let is_held = !answering(&network, &variables).is_empty();
     if is_held && *count == 1 && has_margin(&network, &variables) && !fits(&network, &axes) {
         return sparse::table(engine, &axes[1..], axes[0]);
     }
@@ -126,7 +134,7 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
         if !fits(&network, &axes) {
             return Ok(Layout::Network);
         }
-        for axis in most_missed(engine, given.into_iter(), &axes.clone())? {
+        for axis in most_missed(engine, &given, &axes.clone(), &variables)? {
             let has_room = |&axis: &usize| {
                 let longer = [&axes[..], &[axis]].concat();
                 is_small(&network, &longer) || (longer.len() == 2 && fits(&network, &longer))
@@ -141,33 +149,10 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
     if let Some(known) = engine.adjusted.tables.get(&outline) {
         return Ok(known.clone());
     }
-    let links = if is_held { PerVariable::new() } else { links(engine, &axes, &variables)? };
-    let table = raked(engine, &axes[*count..], &axes[..*count], &links, is_whole)?;
+    let table = raked(engine, &axes[*count..], &axes[..*count], is_whole)?;
     engine.adjusted.bytes +=
         256 + table.estimated.len() + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
     let layout = Layout::Dense(Rc::new(table));
     engine.adjusted.tables.insert(outline, layout.clone());
     Ok(layout)
-}
-
-/// The links to add to the `axes` of a question about `variables` across relations, so that an
-/// effect which the network misses is carried through them.
-fn links(engine: &mut Engine, axes: &[usize], variables: &[usize]) -> Result<PerVariable> {
-    let network = engine.network.clone();
-    let provenance = network.provenance("a question across relations")?;
-    let is_link = |variable: &usize| !variables.contains(variable) && provenance.holders(*variable).nth(1).is_some();
-    let mut all = axes.to_vec();
-    for link in most_missed(engine, (0..network.variables().len()).filter(is_link), axes)? {
-        all.push(link);
-        if !(is_small(&network, &all) || (all.len() == 3 && fits(&network, &all))) {
-            all.pop();
-        }
-    }
-    // A miss in a few cells of a large pair is not clear, and may yet be all of the effect.
-    for link in (0..network.variables().len()).filter(is_link) {
-        if !all.contains(&link) && network.groupings().scope(all.iter().copied().chain([link])).cells() <= CHEAP_CELLS {
-            all.push(link);
-        }
-    }
-    Ok(all[axes.len()..].into())
 }

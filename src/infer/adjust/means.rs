@@ -1,6 +1,6 @@
 //! The mean of a number given at most one other variable, from the stored sums.
 
-use super::counts::holders;
+use super::across::sources;
 use crate::error::Result;
 use crate::infer::engine::Engine;
 use crate::infer::evidence::Evidence;
@@ -24,7 +24,7 @@ pub fn counted(engine: &mut Engine, number: usize, evidence: &Evidence) -> Resul
     let all = match engine.adjusted.means.get(&(number, by)) {
         Some(known) => known.clone(),
         None => {
-            let relations = holders(&network, &[number, by]).into_iter();
+            let relations = sources(&network, &[number, by]).into_iter();
             let all: Rc<[Means]> = relations
                 .map(|relation| margins.means(relation, number, by, network.groupings()))
                 .flatten_ok()

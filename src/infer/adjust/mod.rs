@@ -3,10 +3,12 @@
 //! | Question | Answer |
 //! |---|---|
 //! | One or two variables of a relation, or a preserved table | Its counts |
-//! | A few more, or variables of several relations | The network's table, raked to the pairs inside it |
+//! | Two variables of different relations | Their completed table; see [`across`] |
+//! | A few more | The network's table, raked to the pairs inside it |
 //! | Most of a row as evidence | The network's answer times its calibration |
 //! | Any other that is too wide for a table | The network's answer times the ratio of raked to plain, over the given variables that it misses most |
 
+pub mod across;
 pub(super) mod cache;
 mod counts;
 mod layout;
@@ -26,6 +28,7 @@ pub use cache::{Footing, Layout};
 use cache::{Outline, Raked};
 pub(super) use counts::{dot, holders, known_groups, sum_to};
 pub(super) use layout::fits;
+pub(super) use raking::answering;
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 

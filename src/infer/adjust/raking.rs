@@ -1,5 +1,6 @@
 //! Rakes the network's table over some axes to the margins inside it.
 
+use super::across::{self, Completed};
 use super::cache::{Footing, Raked};
 use super::counts::{Prior, counts, dot, estimated, has_margin, holders, known_groups, margins, prior, sum_to};
 use crate::data::groupings::product;
@@ -11,6 +12,7 @@ use crate::infer::plan::check_memory;
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use itertools::{Itertools, izip};
+use std::rc::Rc;
 
 /// Raking ends when every cell of every margin is this near to its share.
 const TOLERANCE: f64 = 2e-5;
@@ -24,20 +26,23 @@ const SMOOTHED_ERRORS: f64 = 2.0;
 /// It is held to those limits and to the singles in turn, so many times.
 const SMOOTHING_ROUNDS: usize = 10;
 
-/// The table over `given` and `targets`, from one over those and the `links`. Unless it `is_whole`
-/// question, it is kept together with the network's, to correct that one's answers.
-pub fn raked(
-    engine: &mut Engine,
-    given: &[usize],
-    targets: &[usize],
-    links: &[usize],
-    is_whole: bool,
-) -> Result<Raked> {
+/// The relations that answer about `variables` by themselves. A preserved table is counted, however few its rows.
+pub fn answering(network: &Network, variables: &[usize]) -> Vec<usize> {
+    if variables.len() > 2 && has_margin(network, variables) {
+        holders(network, variables)
+    } else {
+        across::sources(network, variables)
+    }
+}
+
+/// The table over `given` and `targets`. Unless it `is_whole` question, it is kept together with
+/// the network's, to correct that one's answers.
+pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: bool) -> Result<Raked> {
     let network = engine.network.clone();
     let groupings = network.groupings();
-    let (kept, scope) = (groupings.scope([given, targets].concat()), groupings.scope([given, targets, links].concat()));
+    let scope = groupings.scope([given, targets].concat());
     let variables = groupings.coarse(&scope).variables().iter().copied().sorted().collect_vec();
-    let (relations, count) = (holders(&network, &variables), variables.len());
+    let (relations, count) = (answering(&network, &variables), variables.len());
     let (given, targets) = (groupings.scope(given.iter().copied()), groupings.scope(targets.iter().copied()));
     let has_margin = has_margin(&network, &variables);
     check_memory(
@@ -45,15 +50,21 @@ pub fn raked(
         (scope.cells() * if has_margin { 24 } else { 24 + 2 * count * (count + 1) }) as f64,
         engine.limits.query_bytes,
     )?;
-    if has_margin && let Some(mut cells) = counts(engine, &relations, &scope)? {
+    let at_hand = match completed(engine, &scope)? {
+        Some(pair) => Some((pair.cells.clone(), Footing::Pairs)),
+        None if has_margin => counts(engine, &relations, &scope)?.map(|cells| (cells, Footing::Counts)),
+        None => None,
+    };
+    if let Some((mut cells, footing)) = at_hand {
         normalize(&mut cells);
         let plain = if is_whole { None } else { Some(prior(engine, &scope)?.cells) };
+        let footing = if is_whole { footing } else { Footing::Correction };
         return Ok(Raked {
             given,
             targets,
             cells,
             plain,
-            footing: if is_whole { Footing::Counts } else { Footing::Correction },
+            footing,
             estimated: estimated(&network, &relations, &scope)?,
         });
     }
@@ -66,11 +77,7 @@ pub fn raked(
     let mut singles = Vec::new();
     for axis in scope.axes() {
         let part = Scope::from_iter([axis]);
-        let mut shares =
-            counts(engine, &source(&part), &part)?.unwrap_or_else(|| sum_to(&network, &plain, &scope, &part));
-        if relations.is_empty() && margins(&network).filled.contains(&groupings.variable(axis.0)) {
-            shares.last_mut().into_iter().for_each(|null| *null *= 1e-9);
-        }
+        let mut shares = counts(engine, &relations, &part)?.map_or_else(|| across::shares(engine, axis.0), Ok)?;
         normalize(&mut shares);
         singles.push((part, shares));
     }
@@ -79,15 +86,18 @@ pub fn raked(
     let larger = preserved.filter(|part| part.variables().len() > 2).collect_vec();
     let mut all = Vec::new();
     for part in scope.axes().array_combinations::<2>().map(Scope::from_iter).chain(larger) {
+        if let Some(pair) = completed(engine, &part)? {
+            let target = || Target { groups: groupings.cells_in(&scope, &part), totals: pair.cells.clone() };
+            all.extend((!pair.follows_from(&variables)).then(target));
+            continue;
+        }
         let Some(counts) = counts(engine, &source(&part), &part)? else { continue };
         let own = singles.iter().filter(|(single, _)| part.variables().contains(&single.variables()[0]));
         let own = own
             .map(|(single, shares)| Target { groups: groupings.cells_in(&part, single), totals: shares.clone() })
             .collect_vec();
         let expected = sum_to(&network, &plain, &scope, &part);
-        // Noise cancels in a sum over a link, whereas smoothing would weaken what it carries.
-        let is_exact = part.variables().iter().any(|axis| links.contains(axis)) || is_kept_exactly(&network, &part);
-        let totals = smoothed(&network, &part, is_exact, counts, expected, &own);
+        let totals = smoothed(&network, &part, counts, expected, &own);
         all.push(Target { groups: groupings.cells_in(&scope, &part), totals });
     }
     let has_pairs = !all.is_empty();
@@ -98,20 +108,16 @@ pub fn raked(
     let is_held = !relations.is_empty();
     // The noise of a sampled table cancels in the ratio. Within a relation the pairs remove it.
     let is_answer = is_whole && (is_held || sampled.is_none());
-    let reduce = |cells: Vec<f64>| if links.is_empty() { cells } else { sum_to(&network, &cells, &scope, &kept) };
     let footing = match is_whole {
         true if is_held && !has_pairs => Footing::Network,
         true => Footing::Pairs,
         false => Footing::Correction,
     };
-    Ok(Raked {
-        given,
-        targets,
-        cells: reduce(cells),
-        plain: (!is_answer).then(|| reduce(plain)),
-        footing,
-        estimated: Vec::new(),
-    })
+    Ok(Raked { given, targets, cells, plain: (!is_answer).then_some(plain), footing, estimated: Vec::new() })
+}
+
+fn completed(engine: &mut Engine, scope: &Scope) -> Result<Option<Rc<Completed>>> {
+    scope.variables().try_into().map_or(Ok(None), |axes| across::completed(engine, axes))
 }
 
 /// Whether `part` is a preserved table or a look-up.
@@ -130,7 +136,6 @@ fn is_kept_exactly(network: &Network, part: &Scope) -> bool {
 fn smoothed(
     network: &Network,
     part: &Scope,
-    is_exact: bool,
     mut counts: Vec<f64>,
     mut expected: Vec<f64>,
     singles: &[Target],
@@ -145,7 +150,8 @@ fn smoothed(
     let unadjusted = expected.clone();
     rake(&mut expected, &own.collect_vec(), 1e-6 * rows, 5);
     let (excess, information) = excess(&counts, &expected, 1.0);
-    let strength = if is_exact { 1e-9 } else { (information / excess.max(1e-9)).clamp(1e-9, 1e12) };
+    let strength =
+        if is_kept_exactly(network, part) { 1e-9 } else { (information / excess.max(1e-9)).clamp(1e-9, 1e12) };
     let is_known = product(part.variables().iter().map(|&axis| known_groups(network, axis, true)));
     let limits = network.groupings().spread(&vec![SMOOTHED_SHARE * dot(&counts, &is_known); coarse.cells()], part);
     let mut ranges = Vec::with_capacity(counts.len());

@@ -59,7 +59,7 @@ type Misfit = ([f64; 2], BTreeMap<Vec<usize>, f64>);
 
 /// For each relation, the fields of its [`crate::network::margins::Fit`]; and the worst tables.
 pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>]) -> Result<(Vec<Misfit>, Vec<Finding>)> {
-    let mut engine = Engine::new(network.clone(), Limits { query_bytes: 128 << 20, cache_bytes: 16 << 20 });
+    let mut engine = Engine::new(network.clone(), Limits::LEARNING);
     let (nothing, mut misfits, mut missed) = (Evidence::none(network), Vec::new(), Vec::new());
     for (relation, probes) in network.provenance("lrbn_learn")?.relations.iter().zip(probes) {
         let (mut all, mut own) = ([Vec::new(), Vec::new()], BTreeMap::new());

@@ -185,8 +185,10 @@ impl Sealed {
         let network = Rc::new(Network::new("", model)?);
         let calibrations = calibration::fit(&network, samples, &self.factors);
         let (misfits, missed) = misfit::measure(&network, &self.probes)?;
+        let across = super::across::measure(&network)?;
         let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
         let margins = model.margins.as_mut().expect("just set");
+        margins.across = across;
         calibrations.iter().try_for_each(|(variable, calibration)| margins.add_calibration(*variable, calibration))?;
         margins.relations.iter_mut().zip(misfits).for_each(|(fit, own)| (fit.misfit, fit.misfits) = own);
         model

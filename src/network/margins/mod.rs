@@ -3,6 +3,7 @@
 
 mod counts;
 
+use super::across::Across;
 use crate::data::groupings::Groupings;
 use crate::data::table::{PerVariable, Scope};
 use crate::envelope;
@@ -37,6 +38,7 @@ pub struct Margins {
     pub look_ups: Vec<(usize, usize)>,
     /// The sets of more than two variables that have a margin.
     pub preserved: Vec<Vec<usize>>,
+    pub across: Across,
 }
 
 /// How a relation's margins came about, and how far they carry.
@@ -169,6 +171,7 @@ impl Margins {
             && self.look_ups.iter().all(|(from, to)| from != to)
             && self.preserved.iter().all(|own| own.is_sorted_by(|a, b| a < b))
             && variables.all(|&variable| variable < count);
-        verify(is_sound, "margins")
+        verify(is_sound, "margins")?;
+        self.across.validate()
     }
 }

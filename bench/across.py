@@ -1,0 +1,168 @@
+"""How near lrbn's answers across two samples of a survey are to the full survey."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
+
+import numpy as np
+import pandas as pd
+
+from bench import matching, splits
+from bench.database import Database, Options
+from bench.harness import Run
+from bench.matching import Answers
+from bench.report import Table, at_most
+from bench.splits import Pair, Split
+
+MODEL = "across"
+THIRD_SIZES = (50, 200, 1_000, 5_000)
+ERROR = "Total variation of two-variable tables from the full survey."
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One pair of samples, loaded as `tables`."""
+
+    db: Database
+    split: Split
+    seed: int
+    full: pd.DataFrame
+    samples: list[pd.DataFrame]
+    tables: list[str]
+
+    def learn(self, options: Options | None = None, third: pd.DataFrame | None = None) -> None:
+        more = [] if third is None else self.db.load_all("third", [third])
+        self.db.learn(MODEL, self.tables + more, options)
+
+    def error(self, pairs: Iterable[Pair] | None = None) -> float:
+        """That of the model that was learned last, by default across the samples."""
+        answers = {}
+        for pair in pairs or self.split.across():
+            labels = [self.full[name].cat.categories for name in pair]
+            table = answers[pair] = np.zeros([len(own) for own in labels])
+            query = "SELECT states, probability FROM lrbn_joint(%s, %s::text[])"
+            for states, probability in self.db.execute(query, MODEL, list(pair)):
+                cell = [own.get_loc(states[name]) for name, own in zip(pair, labels, strict=True)]
+                table[tuple(cell)] = probability
+        return matching.error(answers, self.full)
+
+    def error_of(self, peer: Callable[[Split, list[pd.DataFrame]], Answers]) -> float:
+        return matching.error(peer(self.split, self.samples), self.full)
+
+
+def chosen(run: Run) -> dict[str, Split]:
+    surveys = run.among(splits.HELD_OUT_BY_TOPIC if run.options.held_out else splits.BY_TOPIC)
+    return {name: split for survey in surveys for name, split in splits.of_survey(survey).items()}
+
+
+def means(run: Run, split: Split, measure: Callable[[Trial], dict[str, float]]) -> dict[str, float]:
+    """The mean of each figure over the seeds."""
+    full, figures = split.full(), defaultdict(list)
+    for seed in run.seeds():
+        samples = split.samples(full, seed)
+        trial = Trial(run.db, split, seed, full, samples, run.db.load_all("sample", samples))
+        for name, value in measure(trial).items():
+            figures[name].append(value)
+    return {name: fmean(values) for name, values in figures.items()}
+
+
+def geometric_means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: geometric_mean(row[name] for row in rows) for name in rows[0]} if rows else {}
+
+
+def surveys(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        errors = {
+            "logit": trial.error_of(matching.ridge_logit),
+            "SQL join": trial.error_of(matching.joined),
+            "LightGBM": trial.error_of(matching.boosted),
+        }
+        trial.learn()
+        return errors | {"lrbn": trial.error()}
+
+    methods = ["SQL join", "LightGBM"]
+    table = Table(
+        "Surveys: across two tables",
+        f"{ERROR} All but the first are multiples of the ridge logit's. {run.seeds_note()}",
+        ["Split", "Ridge logit", *methods, "lrbn"],
+    )
+    rows = []
+    for name, split in chosen(run).items():
+        errors = means(run, split, measure)
+        rows.append({method: error / errors["logit"] for method, error in errors.items()})
+        ratios = [rows[-1][method] for method in methods]
+        table.row(name, errors["logit"], *ratios, at_most(rows[-1]["lrbn"], 1.05))
+    if mean := geometric_means(rows):
+        table.row("geometric mean", None, *map(mean.get, methods), at_most(mean["lrbn"], 0.9))
+
+
+def third(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        trial.learn()
+        errors = {"logit": trial.error_of(matching.ridge_logit), "none": trial.error()}
+        for size in THIRD_SIZES:
+            trial.learn(third=trial.split.third_sample(trial.full, trial.seed, size))
+            errors[f"{size:,}"] = trial.error()
+        rows = trial.split.third_sample(trial.full, trial.seed, 1_000)
+        return errors | {"alone": trial.error_of(lambda *both: matching.raked(*both, rows))}
+
+    sizes = ["none", *(f"{size:,}" for size in THIRD_SIZES), "alone"]
+    table = Table(
+        "Surveys: with a third sample that has all columns",
+        f"{ERROR} Multiples of the ridge logit's on two samples, by the rows of the third. The last"
+        f" column is 1,000 rows alone, raked to the two samples. {run.seeds_note()}",
+        ["Split", *sizes],
+    )
+    rows = []
+    for name, split in chosen(run).items():
+        errors = means(run, split, measure)
+        rows.append({size: errors[size] / errors["logit"] for size in sizes})
+        table.row(name, *rows[-1].values())
+    if mean := geometric_means(rows):
+        cells = [at_most(own, 0.65) if size == "1,000" else own for size, own in mean.items()]
+        table.row("geometric mean", *cells)
+
+
+def within(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        trial.learn({"score": "k2", "adjust": False})
+        errors = {"K2": trial.error(trial.split.within())}
+        trial.learn()
+        return errors | {"lrbn": trial.error(trial.split.within())}
+
+    table = Table(
+        "Surveys: within one table",
+        f"{ERROR} Every pair of columns that one sample holds. {run.seeds_note()}",
+        ["Split", "K2", "lrbn", "lrbn / K2"],
+    )
+    ratios = []
+    for name, split in chosen(run).items():
+        if name.endswith("by topic"):
+            errors = means(run, split, measure)
+            ratios.append(errors["lrbn"] / errors["K2"])
+            table.row(name, errors["K2"], errors["lrbn"], ratios[-1])
+    if ratios:
+        table.row("mean", None, None, at_most(fmean(ratios), 0.5))
+
+
+def thin(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        trial.learn()
+        return {"join": trial.error_of(matching.joined), "lrbn": trial.error()}
+
+    table = Table(
+        "Surveys: thin cells",
+        f"{ERROR} The join has few rows for each cell. {run.seeds_note()}",
+        ["Split", "SQL join", "lrbn", "lrbn / join"],
+    )
+    by_topic = {name: split for name, split in chosen(run).items() if name.endswith("by topic")}
+    cases = [(f"{name}, 2,000 rows", split.small(), 1.0) for name, split in by_topic.items()]
+    if "adult, by topic" in by_topic:
+        cases.append(("adult, eight shared columns", splits.EIGHT_SHARED, 0.6))
+    for name, split, target in cases:
+        errors = means(run, split, measure)
+        table.row(name, *errors.values(), at_most(errors["lrbn"] / errors["join"], target))
+
+
+PARTS = (surveys, third, within, thin)

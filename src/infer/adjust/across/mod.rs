@@ -1,0 +1,145 @@
+//! Completes the table of a pair that no relation holds, or only a small one. It is then a margin
+//! like any other.
+//!
+//! | Step | Adds | In |
+//! |---|---|---|
+//! | The network's table | | |
+//! | Independence given the links | What the links carry in the counts, less what they carry in the network | [`regression`] |
+//! | A small sample that observed both | As much of its difference as is not noise | [`third`] |
+
+pub mod regression;
+pub mod third;
+mod tie;
+
+use super::TABLE_CELLS;
+use super::counts::{counts, holders, margins, prior, single};
+use crate::data::rake::{Target, rake};
+use crate::data::table::{PerVariable, Scope};
+use crate::error::Result;
+use crate::infer::engine::Engine;
+use crate::infer::plan::check_memory;
+use crate::network::Network;
+use crate::network::conditional::normalize;
+use foldhash::HashMap;
+use itertools::{Itertools, izip};
+use nalgebra::DMatrix;
+use regression::{Design, Source, coefficients};
+use std::rc::Rc;
+pub use tie::{SMALL, Tie, rows, sources, tie};
+
+/// A step leaves each cell at least this part of what it had.
+const FLOOR: f64 = 0.01;
+const TOLERANCE: f64 = 1e-7;
+const ROUNDS: usize = 50;
+
+#[derive(Default)]
+pub struct Cache {
+    shares: HashMap<usize, Vec<f64>>,
+    with_links: HashMap<(Source, usize, usize), Rc<DMatrix<f64>>>,
+    designs: HashMap<(Source, PerVariable), Rc<Design>>,
+    coefficients: HashMap<(Source, usize, PerVariable), Rc<DMatrix<f64>>>,
+    pairs: HashMap<[usize; 2], Option<Rc<Completed>>>,
+}
+
+pub struct Completed {
+    pub tie: Tie,
+    /// The share of all rows in each cell.
+    pub cells: Vec<f64>,
+    /// The same before any observers were heard.
+    pub unobserved: Vec<f64>,
+}
+
+impl Completed {
+    /// Whether it says no more than the links do, once these `variables` are known.
+    pub fn follows_from(&self, variables: &[usize]) -> bool {
+        self.tie.observers.is_empty() && self.tie.links.iter().all(|link| variables.contains(link))
+    }
+}
+
+/// The share of each group of an axis in the population, on which all relations are made to agree.
+pub fn shares(engine: &mut Engine, axis: usize) -> Result<Vec<f64>> {
+    if let Some(known) = engine.adjusted.across.shares.get(&axis) {
+        return Ok(known.clone());
+    }
+    let (network, variable) = (engine.network.clone(), engine.network.groupings().variable(axis));
+    let mut shares = vec![0.0; network.groupings().sizes[axis]];
+    for relation in holders(&network, &[variable]) {
+        shares.iter_mut().zip(single(&network, relation, axis)?).for_each(|(sum, rows)| *sum += rows);
+    }
+    if margins(&network).filled.contains(&variable) {
+        shares.last_mut().into_iter().for_each(|null| *null *= 1e-9);
+    }
+    normalize(&mut shares);
+    engine.adjusted.bytes += 8 * shares.len() + 64;
+    Ok(engine.adjusted.across.shares.entry(axis).or_insert(shares).clone())
+}
+
+/// The table over two axes. `None` if it is answered by its own counts, or is too large.
+pub fn completed(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Rc<Completed>>> {
+    if let Some(known) = engine.adjusted.across.pairs.get(&axes) {
+        return Ok(known.clone());
+    }
+    let network = engine.network.clone();
+    let (scope, [a, b]) = (network.groupings().scope(axes), axes.map(|axis| network.groupings().variable(axis)));
+    let found = match tie(&network, a, b).filter(|_| scope.cells() <= TABLE_CELLS) {
+        None => None,
+        Some(tie) => {
+            check_memory(&network, 96.0 * scope.cells() as f64, engine.limits.query_bytes)?;
+            let singles = to_singles(&network, &scope, [shares(engine, axes[0])?, shares(engine, axes[1])?]);
+            let unobserved = through_links(engine, axes, &tie.links, &singles)?;
+            let mut cells = unobserved.clone();
+            if let Some(observed) = observed(engine, &scope, &tie, &unobserved)? {
+                let weights = third::weights(&third::likelihoods(&observed), &margins(&network).across.strengths);
+                let factors = observed.iter().map(|cell| cell.factor(&weights)).collect_vec();
+                let states = network.groupings().cells_in(&scope, &network.groupings().coarse(&scope));
+                cells.iter_mut().zip(states).for_each(|(cell, state)| *cell *= factors[state as usize]);
+                rake(&mut cells, &singles, TOLERANCE, ROUNDS);
+            }
+            engine.adjusted.bytes += 16 * cells.len() + 8 * tie.links.len();
+            Some(Rc::new(Completed { tie, cells, unobserved }))
+        }
+    };
+    engine.adjusted.bytes += 160;
+    Ok(engine.adjusted.across.pairs.entry(axes).or_insert(found).clone())
+}
+
+/// The targets that give each axis of a pair these `totals`.
+fn to_singles(network: &Network, scope: &Scope, totals: [Vec<f64>; 2]) -> Vec<Target> {
+    let groups = |axis| network.groupings().cells_in(scope, &Scope::from_iter([axis]));
+    scope.axes().zip(totals).map(|(axis, totals)| Target { groups: groups(axis), totals }).collect()
+}
+
+fn through_links(engine: &mut Engine, axes: [usize; 2], links: &[usize], singles: &[Target]) -> Result<Vec<f64>> {
+    let network = engine.network.clone();
+    let mut cells = prior(engine, &network.groupings().scope(axes))?.cells;
+    let links = regression::usable(&network, links, axes);
+    if !links.is_empty() {
+        let mut carried = |source: Source| -> Result<DMatrix<f64>> {
+            let first = coefficients(engine, source, axes[0], &links)?;
+            Ok(&*coefficients(engine, source, axes[1], &links)? * first.transpose())
+        };
+        let dropped = carried(Source::Counts)? - carried(Source::Network)?;
+        // The network's shares of the two variables give way to the counted ones as well.
+        let modelled = DMatrix::from_column_slice(dropped.nrows(), dropped.ncols(), &cells);
+        let independent = modelled.column_sum() * modelled.row_sum();
+        let counted = singles[0].totals.iter().cartesian_product(&singles[1].totals).map(|(a, b)| a * b);
+        for (cell, dropped, independent, counted) in izip!(&mut cells, &dropped, &independent, counted) {
+            *cell = (*cell + dropped + counted - independent).max(FLOOR * *cell);
+        }
+    }
+    rake(&mut cells, singles, TOLERANCE, ROUNDS);
+    Ok(cells)
+}
+
+/// What the observers of a pair counted, by states, beside what its `unobserved` table expects.
+pub fn observed(engine: &mut Engine, scope: &Scope, tie: &Tie, unobserved: &[f64]) -> Result<Option<Vec<third::Cell>>> {
+    let network = engine.network.clone();
+    let coarse = network.groupings().coarse(scope);
+    let Some(observed) = counts(engine, &tie.observers, &coarse)? else { return Ok(None) };
+    let sum_to = |cells: &[f64], whole: &Scope, part: &Scope| super::sum_to(&network, cells, whole, part);
+    let totals = [0, 1].map(|place| sum_to(&observed, &coarse, &network.scope([coarse.variables()[place]])));
+    let shares = sum_to(unobserved, scope, &coarse);
+    let mut expected = shares.clone();
+    rake(&mut expected, &to_singles(&network, &coarse, totals), 1e-3, ROUNDS);
+    Ok(Some(third::cells(&observed, &expected, &shares, coarse.sizes()[1])))
+}
