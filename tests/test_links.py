@@ -234,9 +234,9 @@ def test_nulls_in_a_link_on_one_side_do_not_dilute_answers(db):
     [
         ([f"Town {i}" for i in range(60)] + ["?"], [f"Town {i}, IL" for i in range(60)] + ["?"]),
         (["0"] + ["1"] * 4, ["1"] * 4 + ["2"]),
-        (["18-39"] * 4 + ["40-64"] * 4 + ["65+"], ["18-39"] * 4 + ["40-64"] * 4 + ["65-74", "75+"]),
+        (["1-2 km"] * 4 + ["3-5 km"] * 4 + ["6+ km"], ["1-2 km"] * 4 + ["3-5 km"] * 4 + ["6-9 mi"]),
     ],
-    ids=["many labels", "shifted codes", "open bands"],
+    ids=["many labels", "shifted codes", "bands in two units"],
 )
 def test_codings_that_share_some_labels_by_accident(db, first, second):
     table(db, "one", "coded text, y int", [(label, 0) for label in first] * 3)

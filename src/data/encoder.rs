@@ -1,6 +1,7 @@
 //! How the values of one column are read. It is decided once, stored with the model, and used by
 //! every pass over the column and for evidence.
 
+use super::band::Band;
 use super::label::Matching;
 use super::notation::Notation;
 use super::value::Value;
@@ -16,6 +17,9 @@ pub struct Encoder {
     pub notation: Option<Notation>,
     /// The values that stand for NULL.
     pub missing: Vec<Value>,
+    /// Its labels, if they are bands of a binned variable.
+    #[serde(default)]
+    pub bands: Vec<Band>,
 }
 
 impl Encoder {

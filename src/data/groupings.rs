@@ -13,6 +13,8 @@ pub const WHOLE_BIN: u16 = u16::MAX;
 pub const BEYOND: u16 = u16::MAX - 1;
 /// In place of a piece: the evidence is no single value of a binned variable.
 pub const NO_VALUE: u16 = u16::MAX - 2;
+/// In place of a piece: the value is a band, which is a range of values.
+pub const BAND: u16 = u16::MAX - 3;
 
 /// The pieces of all bins of one variable, in order, and then its NULL if it has one.
 #[derive(Debug)]
@@ -42,7 +44,7 @@ impl Fine {
         }
         let pieces = bins.pieces.concat();
         let lows = pieces.iter().map(|piece| piece.low).collect();
-        (states.len() < usize::from(NO_VALUE)).then_some(Self { pieces, lows, states, shares })
+        (states.len() < usize::from(BAND)).then_some(Self { pieces, lows, states, shares })
     }
 
     /// The piece of a value that was learned from. NaN stands for NULL.

@@ -1,5 +1,6 @@
 //! Values, variables and their states; reading rows; counting.
 
+pub mod band;
 pub mod bins;
 pub mod codes;
 pub mod column;
@@ -17,6 +18,7 @@ pub mod rows;
 pub mod scan;
 pub mod sketch;
 pub mod source;
+pub mod spreading;
 pub mod table;
 pub mod value;
 pub mod variable;

@@ -115,7 +115,9 @@ impl Block {
     pub fn read(&self, column: usize, value: &Value) -> Option<Reading> {
         let (_, variable, fine) = &self.columns[column];
         match variable.place(value) {
-            Place::State(state) => Some((state, if fine.is_some() { variable.point(value)? } else { 0.0 })),
+            Place::State(state) => {
+                Some((state, if fine.is_some() { variable.counted_point(value, state, None)? } else { 0.0 }))
+            }
             Place::Missing if variable.nullable => Some((variable.states.len() as u16, f64::NAN)),
             Place::Missing | Place::Unseen => None,
         }

@@ -40,7 +40,7 @@ impl Rows {
 
     /// Every `step`th row number, in an order that depends only on what the rows hold: by a 64-bit
     /// hash of their states, and then by mass.
-    fn by_content(&self, step: usize) -> Vec<u32> {
+    pub(super) fn by_content(&self, step: usize) -> Vec<u32> {
         let mut hashes = vec![0; self.len];
         for column in self.columns.iter().flatten() {
             interrupt::check();

@@ -1,5 +1,6 @@
 //! A variable: its states, and which state a value belongs to.
 
+use super::band::Band;
 use super::bins::{Bins, Interval, Unit};
 use super::encoder::Encoder;
 use super::label::Matching;
@@ -76,14 +77,20 @@ pub struct Variable {
     /// One for each column that the variable was learned from.
     pub encoders: Vec<Encoder>,
     pub open_ends: Vec<OpenEnd>,
+    /// If its labels are bands, the band of each that is one.
+    #[serde(default)]
+    pub spans: Vec<Option<Band>>,
+    /// If some column has bands of its bins, the shares in which the bins divide those.
+    #[serde(default)]
+    pub shares: Vec<f64>,
     #[serde(skip)]
     index: OnceCell<HashMap<String, u16>>,
 }
 
 impl Variable {
     pub fn new(name: String, sql_type: String, states: Vec<String>, domain: Domain) -> Self {
-        let (encoders, open_ends, index) = Default::default();
-        Self { name, sql_type, states, nullable: false, domain, encoders, open_ends, index }
+        let (encoders, open_ends, spans, shares, index) = Default::default();
+        Self { name, sql_type, states, nullable: false, domain, encoders, open_ends, spans, shares, index }
     }
 
     /// A variable known only by its distinct labels. If they are all numbers, it is numeric.
@@ -121,6 +128,80 @@ impl Variable {
     /// The variable as it reads the column of one relation.
     pub fn in_relation(&self, relation: usize) -> Self {
         Self { encoders: self.encoders_of(Some(relation)).to_vec(), ..self.clone() }
+    }
+
+    /// Whether the column of `relation` has bands where the variable has bins.
+    pub fn is_banded_in(&self, relation: usize) -> bool {
+        self.bands_of(relation).next().is_some()
+    }
+
+    fn bands_of(&self, relation: usize) -> impl Iterator<Item = &Band> {
+        self.encoders
+            .iter()
+            .filter(move |encoder| encoder.relation == Some(relation))
+            .flat_map(|encoder| &encoder.bands)
+    }
+
+    /// For each state, the hidden one included, the number of its group in `relation`. The states of
+    /// a band are one group, and any other is a group by itself.
+    pub fn grouping(&self, relation: usize) -> Vec<u16> {
+        let joins_previous = |state: usize| match &self.domain {
+            Domain::Bins(bins) => bins.edges.get(state - 1).is_some_and(|&edge| {
+                self.bands_of(relation).map(Band::interval).any(|band| band.low < edge && edge < band.high)
+            }),
+            _ => false,
+        };
+        let next = |group: &mut u16, state: usize| {
+            *group += u16::from(state > 0 && !joins_previous(state));
+            Some(*group)
+        };
+        (0..self.size()).scan(0, next).collect()
+    }
+
+    /// The [grouping](Self::grouping) of `relation`, or `None` if it tells all states apart.
+    pub fn bands(&self, relation: usize) -> Option<Vec<u16>> {
+        self.is_banded_in(relation).then(|| self.grouping(relation)).filter(|groups| !groups.iter().all_unique())
+    }
+
+    /// The band of a binned variable that `value` is the label of.
+    pub fn band(&self, value: &Value, relation: Option<usize>) -> Option<&Band> {
+        Self::band_by(value, self.encoders_of(relation)).or_else(|| Self::band_by(value, &self.encoders))
+    }
+
+    fn band_by<'a>(value: &Value, encoders: &'a [Encoder]) -> Option<&'a Band> {
+        let mut bands = encoders.iter().flat_map(|encoder| &encoder.bands).peekable();
+        let (Value::Text(label), Some(_)) = (value, bands.peek()) else { return None };
+        let key = Matching::Loose.key(label);
+        bands.find(|band| band.key == key)
+    }
+
+    /// The number that `value` is or spells, and the state whose band has it, unless it is a label itself.
+    pub fn within_span(&self, value: &Value) -> Option<(f64, usize)> {
+        let number = self.number_among_spans(value)?;
+        let find =
+            |point| self.spans.iter().position(|own| own.as_ref().is_some_and(|own| own.interval().contains(point)));
+        // The last of `10-20` and `20-30` has its end.
+        Some(number).zip(find(number).or_else(|| {
+            find(number.next_down())
+                .filter(|&at| self.states[at].ends_with(|c: char| c != ')'))
+                .filter(|&at| self.spans[at].as_ref().is_some_and(|own| own.step == 0.0))
+        }))
+    }
+
+    /// The number that `value` is or spells, if the labels are bands and it is none of them.
+    pub fn number_among_spans(&self, value: &Value) -> Option<f64> {
+        (!self.spans.is_empty() && self.labelled(value).is_none())
+            .then(|| Notation::DecimalPoint.read(value)?.point())?
+    }
+
+    /// The point at which a value in `state` is counted. A band is counted at some point of the
+    /// state, until it is spread.
+    #[inline]
+    pub fn counted_point(&self, value: &Value, state: u16, relation: Option<usize>) -> Option<f64> {
+        self.point_from(value, relation).or_else(|| match &self.domain {
+            Domain::Bins(bins) => self.band(value, relation).and(Some(bins.pieces.get(usize::from(state))?[0].low)),
+            _ => None,
+        })
     }
 
     pub fn open_end(&self, point: f64) -> Option<&OpenEnd> {
@@ -180,7 +261,7 @@ impl Variable {
         }
     }
 
-    /// What `value` covers on the scale: a point, or the bin that it stands for.
+    /// What `value` covers on the scale: a point, or the band or bin that it stands for.
     pub fn extent(&self, value: &Value) -> Option<Interval> {
         let of_label = || match &self.domain {
             Domain::Bins(bins) => Some(bins.interval(self.labelled(value)?.into())),
@@ -191,7 +272,11 @@ impl Variable {
             _ => None,
         };
         let of_point = |point| self.bin_of_open_end(point).unwrap_or(Interval::point(point));
-        self.point(value).map(of_point).or_else(of_label).or_else(|| beyond_dates().map(Interval::point))
+        self.band(value, None)
+            .map(Band::interval)
+            .or_else(|| self.point(value).map(of_point))
+            .or_else(of_label)
+            .or_else(|| beyond_dates().map(Interval::point))
     }
 
     /// The bin of the open end at `point`, if it stands for all of that bin.
@@ -258,12 +343,19 @@ impl Variable {
         let point = || self.point_by(value, encoders);
         let state = match &self.domain {
             Domain::Boolean => value.truth().map(u16::from),
-            Domain::Labels { .. } => self.labelled(value).or_else(|| self.with_truth(value)),
+            Domain::Labels { .. } => self
+                .labelled(value)
+                .or_else(|| self.with_truth(value))
+                .or_else(|| Some(self.within_span(value)?.1 as u16)),
             Domain::Points { .. } => point().and_then(|point| {
                 self.labelled(&Value::number(point))
                     .or_else(|| self.labelled(&Value::number(self.covering(point)?.point)))
             }),
-            Domain::Bins(bins) => point().map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value)),
+            Domain::Bins(bins) => {
+                let band = |encoders| Self::band_by(value, encoders).map(|band| band.low);
+                let point = point().or_else(|| band(encoders)).or_else(|| band(&self.encoders));
+                point.map(|point| bins.bin_of(point) as u16).or_else(|| self.labelled(value))
+            }
         };
         let holds_labels = matches!(self.domain, Domain::Labels { .. });
         match (state, value) {
@@ -308,6 +400,15 @@ impl Variable {
             self.states.iter().chain([&self.name, &self.sql_type]).chain(self.open_ends.iter().map(|end| &end.label));
         verify(self.open_ends.iter().all(|end| end.bound.is_finite() && end.point.is_finite()), "open ends")?;
         verify(texts.all(|text| !text.contains('\0')), "label")?;
+        let bands = self.encoders.iter().flat_map(|encoder| &encoder.bands);
+        let fits = |len: usize, may_have: bool| len == 0 || (may_have && len == self.states.len());
+        let has_bins = matches!(self.domain, Domain::Bins(_));
+        let are_sound = bands.clone().chain(self.spans.iter().flatten()).all(Band::is_sound)
+            && (has_bins || bands.count() == 0)
+            && fits(self.spans.len(), matches!(self.domain, Domain::Labels { .. }))
+            && fits(self.shares.len(), has_bins)
+            && self.shares.iter().all(|share| (0.0..=1.0).contains(share));
+        verify(are_sound, "bands")?;
         let states = match &self.domain {
             Domain::Labels { .. } => self.states.len(),
             Domain::Boolean => 2,

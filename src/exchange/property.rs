@@ -42,9 +42,12 @@ pub fn describe(variable: &Variable, name: &str, states: &[String]) -> Vec<Strin
     };
     // An imported model has no relations.
     let mut variable = variable.clone();
-    variable
-        .encoders
-        .retain(|encoder| encoder.notation.is_some() || !encoder.missing.is_empty() || encoder.column != variable.name);
+    variable.encoders.retain(|encoder| {
+        encoder.notation.is_some()
+            || !encoder.missing.is_empty()
+            || !encoder.bands.is_empty()
+            || encoder.column != variable.name
+    });
     variable.encoders.iter_mut().for_each(|encoder| encoder.relation = None);
     let json = to_json(&variable);
     if json == to_json(&Variable::from_labels(name.to_owned(), states.to_vec())) {

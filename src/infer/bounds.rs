@@ -4,9 +4,9 @@
 //! sides share, the model gives every side's own probabilities, and the sides may overlap in any
 //! way. With two sides and all their shared variables, the bounds are sharp.
 
-use super::basis;
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::{bands, basis};
 use crate::error::{Kind, Result};
 use crate::network::provenance::Relation;
 use itertools::Itertools;
@@ -38,13 +38,17 @@ fn range(
     given: &Evidence,
     both: &Evidence,
 ) -> Result<(f64, f64)> {
-    let cells = masses(engine, shared, &given.only(|_| false))?;
+    let pool = bands::pooling(&engine.network, sides, shared, [given, both]);
+    let cells = pool(masses(engine, shared, &given.only(|_| false))?);
     let mut of_sides = Vec::new();
     for side in 0..sides.len() {
         let is_own = |variable: usize| {
             !shared.contains(&variable) && sides.iter().position(|side| side.holds(variable)) == Some(side)
         };
-        of_sides.push((masses(engine, shared, &given.only(is_own))?, masses(engine, shared, &both.only(is_own))?));
+        of_sides.push((
+            pool(masses(engine, shared, &given.only(is_own))?),
+            pool(masses(engine, shared, &both.only(is_own))?),
+        ));
     }
     let weights = |evidence: &Evidence| {
         shared.iter().fold(vec![1.0], |weights, &variable| {

@@ -157,11 +157,14 @@ impl TermParser<'_> {
         let mut found = Vec::new();
         for json in list {
             let value = self.value(json)?;
-            found.extend(self.state(&value)?.map(|state| (state, self.variable.extent(&value))));
+            found.extend(self.state(&value)?.map(|state| (state, value)));
         }
         let selection = match &self.variable.domain {
-            Domain::Bins(bins) => {
-                Selection::ranges(found.iter().map(|&(bin, extent)| extent.unwrap_or_else(|| bins.interval(bin))))
+            Domain::Bins(bins) => Selection::ranges(
+                found.iter().map(|(bin, value)| self.variable.extent(value).unwrap_or_else(|| bins.interval(*bin))),
+            ),
+            _ if !self.variable.spans.is_empty() => {
+                Selection::in_spans(self.variable, found.iter().map(|(state, value)| (*state, value)))
             }
             _ => Selection::states(self.variable, found.iter().map(|&(state, _)| state)),
         };
@@ -176,17 +179,31 @@ impl TermParser<'_> {
         }
     }
 
+    /// What a number or a label covers, if the labels are bands. Those of an enum keep its order.
+    fn among_spans(&self, value: &Value) -> Option<Interval> {
+        let Variable { spans, domain, .. } = self.variable;
+        match (self.variable.number_among_spans(value), domain) {
+            (Some(number), _) => Some(spans.iter().flatten().next()?.around(number)),
+            (None, Domain::Labels { ordered: false, .. }) => {
+                Some(spans.get(self.state(value).ok()??)?.as_ref()?.interval())
+            }
+            _ => None,
+        }
+    }
+
     fn range(&self, operator: &str, value: &Value) -> Result<Option<Selection>> {
         let name = || quoted(&self.variable.name);
+        let of_spans = self.among_spans(value);
         let extent = match &self.variable.domain {
+            _ if of_spans.is_some() => of_spans,
             // A code for a missing value can still bound a range.
             _ if self.variable.place(value) == Place::Missing && self.variable.extent(value).is_none() => None,
             Domain::Labels { ordered: true, .. } => self.state(value)?.map(|state| Interval::point(state as f64)),
-            Domain::Labels { .. } | Domain::Boolean => {
+            Domain::Labels { .. } | Domain::Boolean if self.variable.spans.is_empty() => {
                 return Err(Error::invalid(format!("the values of variable {} have no order", name()))
-                    .hint("A range needs numbers, dates or an enum. List the values instead."));
+                    .hint("A range needs numbers, dates, bands or an enum. List the values instead."));
             }
-            Domain::Points { .. } | Domain::Bins(_) => Some(self.variable.extent(value).ok_or_else(|| {
+            _ => Some(self.variable.extent(value).ok_or_else(|| {
                 Error::invalid(format!("cannot compare variable {} with {}", name(), quoted(&value.to_string())))
                     .hint("Compare numbers with a number, and dates with a date such as \"2024-01-31\".")
             })?),
@@ -200,6 +217,7 @@ impl TermParser<'_> {
         };
         let states = 0..self.variable.states.len();
         Ok(Some(match &self.variable.domain {
+            _ if of_spans.is_some() => Selection::of_spans(self.variable, interval),
             Domain::Bins(_) => Selection::ranges([interval]),
             Domain::Points { points, .. } => {
                 Selection::states(self.variable, states.filter(|&state| interval.contains(points[state])))

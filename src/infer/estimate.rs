@@ -2,6 +2,7 @@
 
 use super::adjust::unknown::never_known;
 use super::adjust::{Footing, holders};
+use super::bands;
 use super::basis::{self, Basis, Cut, coarsened, extrapolated};
 use super::bounds::bounds;
 use super::condition::Condition;
@@ -116,7 +117,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     };
     let (unknown, extrapolated) = extrapolated(engine, &basis, &given)?.unzip();
     let unknown = unknown.unwrap_or(0.0);
-    let bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
+    let mut bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
     let described = basis::describe(&basis, &network, provenance, &variables, found.footing);
     let mut unsure = Vec::new();
     // Nothing says on which side of a cut the rows of a piece lie.
@@ -127,8 +128,15 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         unsure.extend((widened != interval).then_some(variable));
         interval = widened;
     }
+    let (sources, coarse_links) = match &basis {
+        Basis::Linked(sides) => (sides.clone(), bands::coarse_links(&network, sides)),
+        Basis::Observed(_) => {
+            (holders(&network, &variables).into_iter().map(|own| &provenance.relations[own]).collect(), None)
+        }
+    };
     let remarks = [
         Some(described),
+        bands::widen(&network, &sources, (&asked, &given, &both), [&mut interval, &mut bounds]).or(coarse_links),
         extrapolated,
         coarsened(&network, event, &given, &axes),
         basis::rounded(&network, &given, &axes),

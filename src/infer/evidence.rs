@@ -2,6 +2,7 @@
 
 use super::condition::{Condition, Term};
 use super::selection::{Segment, Selection};
+use crate::data::band::Band;
 use crate::data::bins::{Bins, Piece};
 use crate::data::groupings::{BEYOND, NO_VALUE};
 use crate::data::value::Value;
@@ -85,6 +86,12 @@ impl Evidence {
     #[inline]
     pub fn observe_value(&mut self, variable: usize, state: u16, piece: u16) {
         (self.roles[variable], self.states[variable], self.pieces[variable]) = (HARD, state, piece);
+    }
+
+    /// Restricts a variable that is not asked about to the band that `value` is in `relation`.
+    pub fn observe_band(&mut self, network: &Network, variable: usize, value: &Value, relation: Option<usize>) {
+        let band = network.variables()[variable].band(value, relation);
+        self.restrict(network, variable, Selection::ranges(band.map(Band::interval)));
     }
 
     /// The state of a variable that is fixed to a known one.
@@ -263,7 +270,11 @@ impl Evidence {
     pub(super) fn admits(&self, network: &Network, variable: usize, relation: Option<usize>, value: &Value) -> bool {
         let described = &network.variables()[variable];
         match (self.term(variable), described.place_from(value, relation)) {
-            (Some(term), Place::State(state)) => term.selection.contains(state.into(), described.point(value)),
+            (Some(term), Place::State(state)) => {
+                let point = described.counted_point(value, state, relation);
+                term.selection
+                    .contains(state.into(), point.or((!described.spans.is_empty()).then_some(f64::from(state) + 0.5)))
+            }
             (None, Place::State(state)) => !self.has(variable) || state == self.states[variable],
             (Some(term), Place::Missing) => term.is_null(),
             (_, Place::Missing | Place::Unseen) => !self.has(variable),

@@ -7,6 +7,7 @@
 //! [`impute`] and [`evaluate`].
 
 pub mod adjust;
+mod bands;
 mod basis;
 mod bounds;
 mod compile;

@@ -2,6 +2,7 @@
 
 use crate::data::bins::{Bins, Interval, Unit};
 use crate::data::groupings::Fine;
+use crate::data::value::Value;
 use crate::data::variable::{Domain, Variable};
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
@@ -9,13 +10,16 @@ use rand::Rng;
 
 /// The least weight of an observed value, so that one which the data lacks still selects its bin.
 const OBSERVED: f64 = 1e-12;
+/// The least share of its band that a number has.
+const IN_SPAN: f64 = 1e-6;
 
 #[derive(Clone, Debug)]
 pub enum Selection {
     States(FixedBitSet),
     /// No known value, but NULL.
     Null,
-    /// Of a binned variable. The intervals are in order and apart.
+    /// Of a binned variable, or of labels that are bands. Those lie on a scale of their own, on which
+    /// state `i` runs from `i` to `i + 1`. The intervals are in order and apart.
     Ranges {
         intervals: Vec<Interval>,
         is_observed: bool,
@@ -61,9 +65,29 @@ impl Selection {
 
     /// For a variable without bins.
     pub fn states(variable: &Variable, states: impl IntoIterator<Item = usize>) -> Self {
+        if !variable.spans.is_empty() {
+            return Self::ranges(states.into_iter().map(|state| part_of(state, 0.0, 1.0)));
+        }
         let mut set = FixedBitSet::with_capacity(variable.states.len());
         set.extend(states);
         Self::States(set)
+    }
+
+    /// The numbers of an interval, among labels that are bands.
+    pub fn of_spans(variable: &Variable, Interval { low, high }: Interval) -> Self {
+        let spans = variable.spans.iter().enumerate().filter_map(|(state, span)| Some((state, span.as_ref()?)));
+        Self::ranges(spans.map(|(state, span)| part_of(state, span.share_below(low), span.share_below(high))))
+    }
+
+    /// Some values, each with its state, among labels that are bands. A number is a part of its band.
+    pub fn in_spans<'a>(variable: &Variable, values: impl Iterator<Item = (usize, &'a Value)>) -> Self {
+        Self::ranges(values.map(|(state, value)| {
+            let Some((number, span)) = variable.number_among_spans(value).zip(variable.spans[state].as_ref()) else {
+                return part_of(state, 0.0, 1.0);
+            };
+            let from = span.share_below(number).min(1.0 - IN_SPAN);
+            part_of(state, from, span.share_below(span.around(number).high).max(from + IN_SPAN))
+        }))
     }
 
     pub fn ranges(intervals: impl IntoIterator<Item = Interval>) -> Self {
@@ -152,6 +176,9 @@ impl Selection {
             (_, Domain::Bins(bins)) if state < variable.states.len() => {
                 self.segments(bins, state).iter().fold(0.0, |sum, segment| sum + segment.weight)
             }
+            (Self::Ranges { intervals, .. }, _) if state < variable.states.len() => {
+                overlaps(intervals, part_of(state, 0.0, 1.0)).fold(0.0, |sum, part| sum + (part.high - part.low))
+            }
             _ => 0.0,
         };
         (0..variable.size()).map(weight).collect()
@@ -167,6 +194,11 @@ impl Selection {
             }
         }
     }
+}
+
+/// The part of a label's band between two shares.
+fn part_of(state: usize, from: f64, to: f64) -> Interval {
+    Interval { low: state as f64 + from, high: state as f64 + to }
 }
 
 fn overlaps(sorted: &[Interval], with: Interval) -> impl Iterator<Item = Interval> {

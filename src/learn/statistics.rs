@@ -5,6 +5,7 @@ use crate::data::counting::{Counted, Counting};
 use crate::data::groupings::Groupings;
 use crate::data::recount;
 use crate::data::source::Reader;
+use crate::data::spreading;
 use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::data::weight::Weighting;
@@ -21,8 +22,21 @@ pub struct Census<'a> {
 }
 
 impl Census<'_> {
-    /// In effective rows. Where only a sample is in memory, this takes a second pass.
+    /// In effective rows, spread within bands. Where only a sample is in memory, this takes a second pass.
     pub fn count<const N: usize>(
+        &mut self,
+        relation: usize,
+        sample: &mut Sample,
+        countings: [&Counting; N],
+    ) -> Result<[Counted; N]> {
+        let mut counted = self.count_rows(relation, sample, countings)?;
+        for (counted, counting) in counted.iter_mut().zip(countings) {
+            spreading::counts(counted, counting, relation, self.variables, self.groupings);
+        }
+        Ok(counted)
+    }
+
+    fn count_rows<const N: usize>(
         &mut self,
         relation: usize,
         sample: &mut Sample,

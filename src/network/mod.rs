@@ -11,7 +11,7 @@ pub mod provenance;
 pub mod session;
 pub mod skips;
 
-use crate::data::groupings::{Groupings, NO_VALUE};
+use crate::data::groupings::{BAND, Groupings, NO_VALUE, WHOLE_BIN};
 use crate::data::label::name_key;
 pub use crate::data::table::MAX_MODEL_CELLS;
 use crate::data::table::Scope;
@@ -184,7 +184,9 @@ impl Network {
         let piece = fine
             .filter(|_| self.model.skips.is_some())
             .and_then(|fine| Some(fine.locate(described.point_from(value, relation)?)));
-        (described.place_from(value, relation), piece.unwrap_or(NO_VALUE))
+        let band = described.band(value, relation).map(|_| BAND);
+        let in_span = || described.number_among_spans(value).map(|_| WHOLE_BIN);
+        (described.place_from(value, relation), band.or(piece).or_else(in_span).unwrap_or(NO_VALUE))
     }
 
     /// All variables, with parents before their children.

@@ -9,6 +9,7 @@ use super::sys::decoder::Decoder;
 use super::sys::row::Splitter;
 use super::sys::types;
 use super::sys::{json, message, session, text};
+use crate::data::groupings::BAND;
 use crate::data::value::Value;
 use crate::data::variable::Place;
 use crate::error::{Error, Kind, Result};
@@ -65,6 +66,9 @@ impl Bindings {
     ) -> Result<bool> {
         for Binding { position, variable, decoder } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
             match decoder.read(cell(*position), |value| network.locate(*variable, &value, self.1))? {
+                (Place::State(_), BAND) => {
+                    evidence.observe_band(network, *variable, &decoder.value(cell(*position))?, self.1)
+                }
                 (Place::State(state), piece) => evidence.observe_value(*variable, state, piece),
                 (Place::Missing, _) => {}
                 (Place::Unseen, _) => {
@@ -243,7 +247,7 @@ fn read_flat(
     }
     for key in &mut keys[..pairs] {
         match key.place(network, object.take()?)? {
-            (Place::State(state), piece) if !is_asked[key.variable] && !evidence.has(key.variable) => {
+            (Place::State(state), piece) if piece != BAND && !is_asked[key.variable] && !evidence.has(key.variable) => {
                 evidence.observe_value(key.variable, state, piece)
             }
             (Place::Missing, _) => {}

@@ -37,6 +37,7 @@ pub fn holders(network: &Network, variables: &[usize]) -> Vec<usize> {
     {
         return vec![population];
     }
+    crate::infer::bands::keep_finest(network, variables, &mut all);
     let is_same = |a: usize, b: usize| {
         let mut shared = relations[a].variables.iter().filter(|&&variable| relations[b].holds(variable));
         shared.all(|&variable| relations[a].marginal(variable) == relations[b].marginal(variable))

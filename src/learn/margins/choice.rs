@@ -33,8 +33,9 @@ enum Detail {
     States,
 }
 
-fn scopes(groupings: &Groupings, (a, b): (usize, usize), detail: Detail) -> Vec<Scope> {
-    let (fine_a, fine_b) = (groupings.finest(a), groupings.finest(b));
+/// A pair is given by its finest axes.
+fn scopes(groupings: &Groupings, (fine_a, fine_b): (usize, usize), detail: Detail) -> Vec<Scope> {
+    let (a, b) = (groupings.variable(fine_a), groupings.variable(fine_b));
     let axes = match detail {
         Detail::EachFine if fine_a != a && fine_b != b => vec![[fine_a, b], [a, fine_b]],
         Detail::BothFine | Detail::EachFine => vec![[fine_a, fine_b]],
@@ -51,12 +52,17 @@ pub fn countings(
     preserved: &[Vec<usize>],
 ) -> Result<(Vec<Counting>, usize)> {
     let held = samples.iter().map(|sample| held(&sample.rows, groupings)).collect_vec();
+    // Bands say nothing of pieces, and have no sums.
+    let finest = |relation: usize, variable: usize| {
+        if variables[variable].is_banded_in(relation) { variable } else { groupings.finest(variable) }
+    };
+    let axes = |relation: usize, (a, b): (usize, usize)| (finest(relation, a), finest(relation, b));
     let of_relation = |(relation, own): (usize, &Vec<usize>)| {
         own.iter().copied().array_combinations().map(move |[a, b]| (relation, (a, b))).collect_vec()
     };
     let mut pairs = held.iter().enumerate().flat_map(of_relation).collect_vec();
     let cost = |&(relation, pair): &(usize, (usize, usize)), detail| -> usize {
-        scopes(groupings, pair, detail)
+        scopes(groupings, axes(relation, pair), detail)
             .iter()
             .map(|scope| OVERHEAD + scope.cells().min(samples[relation].totals.rows as usize))
             .sum()
@@ -76,25 +82,28 @@ pub fn countings(
     pairs.sort_by_key(|&(relation, (a, b))| (relation, a / BLOCK, b / BLOCK, a, b));
 
     let mut countings = vec![Counting::default(); samples.len()];
-    let is_number =
-        |variable: usize| groupings.pieces(variable).is_some() && variables[variable].unit() != Some(Unit::Day);
+    let is_number = |relation: usize, variable: usize| {
+        groupings.pieces(variable).is_some()
+            && variables[variable].unit() != Some(Unit::Day)
+            && !variables[variable].is_banded_in(relation)
+    };
     let is_discrete = |variable: usize| {
         let has_points =
             groupings.pieces(variable).is_some_and(|fine| fine.pieces.iter().all(|piece| piece.low == piece.high));
         has_points || variables[variable].unit().is_some_and(Unit::is_whole)
     };
-    for (counting, held) in countings.iter_mut().zip(&held) {
+    for (relation, (counting, held)) in countings.iter_mut().zip(&held).enumerate() {
         counting.scopes.extend(held.iter().map(|&variable| groupings.scope([groupings.finest(variable)])));
-        counting
-            .sums
-            .extend(held.iter().filter(|&&variable| is_number(variable)).map(|&variable| (variable, variable)));
+        counting.sums.extend(
+            held.iter().filter(|&&variable| is_number(relation, variable)).map(|&variable| (variable, variable)),
+        );
     }
     let mut sums = 0;
     for &(relation, (a, b)) in &pairs {
-        countings[relation].scopes.extend(scopes(groupings, (a, b), detail.unwrap_or(Detail::States)));
-        for (number, by) in [(a, b), (b, a)].into_iter().filter(|&(number, _)| is_number(number)) {
+        countings[relation].scopes.extend(scopes(groupings, axes(relation, (a, b)), detail.unwrap_or(Detail::States)));
+        for (number, by) in [(a, b), (b, a)].into_iter().filter(|&(number, _)| is_number(relation, number)) {
             let axis = if is_discrete(by) && matches!(detail, Some(Detail::BothFine | Detail::EachFine)) {
-                groupings.finest(by)
+                finest(relation, by)
             } else {
                 by
             };
@@ -113,7 +122,7 @@ pub fn countings(
             let is_small = |scope: &Scope| {
                 is_countable(scope) && scope.cells().min(samples[relation].totals.rows as usize) <= MOST_CELLS
             };
-            let finest = groupings.scope(set.iter().map(|&variable| groupings.finest(variable)));
+            let finest = groupings.scope(set.iter().map(|&variable| finest(relation, variable)));
             let scope = [finest, groupings.scope(set.iter().copied())].into_iter().find(is_small).ok_or_else(|| {
                 Error::limit(format!("the table of {names}, which preserve lists, is too large")).detail(format!(
                     "It may have {} cells, of which {} have rows.",

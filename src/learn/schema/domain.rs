@@ -1,7 +1,8 @@
 //! Decides whether a variable is a boolean, a scale or a set of labels.
 
 use super::profile::Profile;
-use super::{identifiers, labels, scale, spelling};
+use super::{bands, identifiers, labels, links, scale, spelling};
+use crate::data::bins::Unit;
 use crate::data::notation::{self, Notation};
 use crate::data::source::Class;
 use crate::data::value::Value;
@@ -20,6 +21,28 @@ pub fn variable(
     findings: &mut Vec<Finding>,
 ) -> Result<Option<Variable>> {
     let sql_type = profiles.iter().map(|profile| &profile.attribute.sql_type).sorted().dedup().join(", ");
+    let banded = if identifiers::is_code(candidate) { Vec::new() } else { bands::set_aside(profiles)? };
+    if banded.is_empty() {
+        return without_bands(candidate, sql_type, profiles, population, findings);
+    }
+    let numeric =
+        (!profiles.is_empty()).then(|| without_bands(candidate, String::new(), profiles, population, findings));
+    let numeric = numeric.transpose()?.flatten();
+    profiles.extend(banded);
+    profiles.sort_by_key(|profile| profile.relation);
+    if numeric.as_ref().is_some_and(|own| own.unit().is_none_or(|unit| unit == Unit::Day)) {
+        return Err(links::coded_differently(profiles, None));
+    }
+    bands::variable(numeric, sql_type, profiles, population).map(Some)
+}
+
+fn without_bands(
+    candidate: &Candidate,
+    sql_type: String,
+    profiles: &mut Vec<Profile>,
+    population: Option<usize>,
+    findings: &mut Vec<Finding>,
+) -> Result<Option<Variable>> {
     if candidate.bins.is_none() && is_boolean(profiles) {
         let states = vec!["false".into(), "true".into()];
         return Ok(Some(Variable::new(candidate.name.clone(), sql_type, states, Domain::Boolean)));

@@ -1,7 +1,9 @@
 //! The states of a variable whose values are labels: which spellings are one, and in what order.
 
-use super::identifiers::too_many_states;
+use super::bands;
+use super::identifiers::{is_code, too_many_states};
 use super::profile::{Profile, drop_empty};
+use crate::data::band::Band;
 use crate::data::label::{Matching, is_one_word};
 use crate::data::scan::too_many_values;
 use crate::data::source::Class;
@@ -70,7 +72,16 @@ pub fn variable(
     });
     let states =
         ranked.sorted_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1))).map(|(.., label)| label.clone());
-    Ok(Some(Variable::new(candidate.name.clone(), sql_type, states.collect(), Domain::Labels { matching, ordered })))
+    let mut states = states.collect_vec();
+    let spans = bands::read(&states, profiles).filter(|own| own.iter().flatten().count() > 1 && !is_code(candidate));
+    let mut spans = spans.unwrap_or_default();
+    if !ordered && !spans.is_empty() {
+        let low = |(_, span): &(String, Option<Band>)| span.as_ref().map_or(f64::INFINITY, |span| span.low);
+        (states, spans) = states.into_iter().zip(spans).sorted_by(|a, b| low(a).total_cmp(&low(b))).unzip();
+    }
+    let mut variable = Variable::new(candidate.name.clone(), sql_type, states, Domain::Labels { matching, ordered });
+    variable.spans = spans;
+    Ok(Some(variable))
 }
 
 /// The labels of an enum, used or not, in order.

@@ -2,6 +2,7 @@
 
 use super::profile::Profile;
 use super::scale;
+use crate::data::band::Written;
 use crate::data::bins::Unit;
 use crate::data::source::Source;
 use crate::data::variable::{Domain, Place, Variable};
@@ -43,7 +44,8 @@ pub fn require_connected(sources: &[Source], components: &[usize], findings: &[F
 
 /// Compares each column with all the others together.
 pub fn require_compatible(variable: &Variable, profiles: &[Profile]) -> Result<()> {
-    if profiles.len() < 2 {
+    // Bands were compared when their variable was made.
+    if profiles.len() < 2 || !variable.shares.is_empty() {
         return Ok(());
     }
     let masses: Vec<Vec<f64>> = profiles.iter().map(|profile| masses(variable, profile)).collect();
@@ -64,12 +66,10 @@ pub fn require_compatible(variable: &Variable, profiles: &[Profile]) -> Result<(
                 && !bands_overlap(variable, own, &rest)
         };
         if !is_compatible {
-            let shown = profiles
-                .iter()
-                .map(|profile| format!("{} has {}.", quoted(&profile.source.name), describe(variable, profile)));
-            return Err(Error::invalid(format!("the relations code column {} differently", quoted(&variable.name)))
-                .detail(shown.collect_vec().join("\n"))
-                .hint("Recode one of them in a view, with CASE, and learn from the view. If the columns are unrelated, exclude one."));
+            return Err(coded_differently(
+                profiles,
+                variable.unit().filter(|_| matches!(variable.domain, Domain::Bins(_))),
+            ));
         }
     }
     Ok(())
@@ -90,12 +90,20 @@ fn extent(variable: &Variable, profile: &Profile) -> (f64, f64) {
     scale::extent(profile, variable.unit() == Some(Unit::Day))
 }
 
-fn describe(variable: &Variable, profile: &Profile) -> String {
-    if let Domain::Bins(bins) = &variable.domain {
-        let (low, high) = extent(variable, profile);
-        return format!("values from {} to {}", bins.unit.value(low), bins.unit.value(high));
-    }
-    quoted_list(profile.listed().map(|(value, _)| value.to_string()).sorted().dedup())
+/// With a `unit`, the columns of numbers or dates are shown by their ranges.
+pub fn coded_differently(profiles: &[Profile], unit: Option<Unit>) -> Error {
+    let describe = |profile: &Profile| match unit.filter(|_| profile.encoder.bands.is_empty()) {
+        Some(unit) => {
+            let (low, high) = scale::extent(profile, unit == Unit::Day);
+            format!("values from {} to {}", unit.value(low), unit.value(high))
+        }
+        None => quoted_list(profile.listed().map(|(value, _)| value.to_string()).sorted().dedup()),
+    };
+    let mut shown =
+        profiles.iter().map(|profile| format!("{} has {}.", quoted(&profile.source.name), describe(profile)));
+    Error::invalid(format!("the relations code column {} differently", quoted(&profiles[0].candidate.name)))
+        .detail(shown.join("\n"))
+        .hint("Recode one of them in a view, with CASE, and learn from the view. If the columns are unrelated, exclude one.")
 }
 
 /// Whether a band that only one side has, such as `18-24`, overlaps one that only the other has.
@@ -109,8 +117,6 @@ fn bands_overlap(variable: &Variable, first: &[f64], second: &[f64]) -> bool {
     is_banding && only(first, second).iter().cartesian_product(only(second, first)).any(|(a, b)| a.0 < b.1 && b.0 < a.1)
 }
 
-/// The ends of `18-24`, `18 to 24`, `65+` or `(18,24]`.
 fn band(label: &str) -> Option<(f64, f64)> {
-    let numbers = label.split(|c: char| !c.is_ascii_digit() && c != '.').filter_map(|number| number.parse().ok());
-    numbers.chain(label.ends_with('+').then_some(f64::INFINITY)).collect_tuple().filter(|(low, high)| low < high)
+    Some(Written::read(label)?.ends()).filter(|(low, high)| low < high)
 }

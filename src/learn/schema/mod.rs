@@ -1,6 +1,7 @@
 //! The schema: all guesses about the columns, each made once a variable's columns have been
 //! scanned, and kept in the variable and its encoders.
 
+mod bands;
 mod calendar;
 mod codes;
 mod domain;
@@ -22,6 +23,7 @@ use crate::data::counting::Numbers;
 use crate::data::groupings::Groupings;
 use crate::data::rows::Rows;
 use crate::data::source::{Reader, Source};
+use crate::data::spreading;
 use crate::data::value::Value;
 use crate::data::variable::{Domain, Place, Variable};
 use crate::data::weight::Totals;
@@ -169,6 +171,7 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
         }
         variables.push(variable);
     }
+    samples.iter_mut().enumerate().for_each(|(relation, own)| spreading::rows(&mut own.rows, relation, &variables));
     Ok((Schema { variables, findings }, samples))
 }
 
@@ -193,7 +196,8 @@ fn encode(mut profiles: Vec<Profile>, spec: &Spec, findings: &mut Vec<Finding>) 
             Place::Unseen => unreachable!("the states were made from these values"),
         };
         let point = |value: &Value| {
-            variable.point_from(value, Some(relation)).filter(|_| usize::from(state(value)) < variable.states.len())
+            let state = Some(state(value)).filter(|&state| usize::from(state) < variable.states.len())?;
+            variable.counted_point(value, state, Some(relation))
         };
         let is_needed = spec.adjusts && kept_rows as u64 == totals.rows && matches!(variable.domain, Domain::Bins(_));
         let numbers = is_needed.then(|| column.numbers(|value| point(value).unwrap_or(f64::NAN)));

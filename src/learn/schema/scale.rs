@@ -66,6 +66,11 @@ fn buckets(profiles: &[&Profile], is_date: bool, like: &Sketch) -> (Vec<Bucket>,
     (buckets, sketch)
 }
 
+/// The numbers of some columns together, in order.
+pub fn values(profiles: &[&Profile]) -> Vec<Bucket> {
+    buckets(profiles, false, &Sketch::new(profiles.first().map_or(&[], |first| &first.column.wanted.cuts))).0
+}
+
 /// The least and the greatest value of one column.
 pub fn extent(profile: &Profile, is_date: bool) -> (f64, f64) {
     let (buckets, _) = buckets(&[profile], is_date, &Sketch::new(&[]));

@@ -30,6 +30,7 @@ fn wanted(source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted
             column: source.attributes[column.attribute].name.clone(),
             notation: None,
             missing: column.missing.clone(),
+            bands: Vec::new(),
         },
         lists_numbers: identifiers::is_code(candidate),
         skips_times: !candidate.is_forced,

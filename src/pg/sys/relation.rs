@@ -108,6 +108,9 @@ fn class(base: Oid) -> Result<Class> {
         Form::Timestamp | Form::TimestampTz => Class::Timestamp,
         Form::Text => Class::Text,
         Form::Printed if category as u8 == b'S' || [pg_sys::CHAROID, pg_sys::MONEYOID].contains(&base) => Class::Text,
+        Form::Printed if [pg_sys::INT4RANGEOID, pg_sys::INT8RANGEOID, pg_sys::NUMRANGEOID].contains(&base) => {
+            Class::Text
+        }
         Form::Printed if category as u8 == b'E' => {
             Class::Enum(spi::query(LABELS, &[spi::oid_argument(base)], Access::ReadLatest, |row| row.text(0))?)
         }
