@@ -87,7 +87,8 @@ def test_bounds_go_by_the_coarser_side(db):
     db.run(f"CREATE TABLE one AS SELECT age, age % 20 < 10 AS y {rows}")
     db.run(
         f"""CREATE TABLE two AS
-            SELECT CASE WHEN age < 40 THEN '20-39' ELSE '40-59' END AS age, age % 20 < 10 AS z {rows}"""
+            SELECT CASE WHEN age < 40 THEN '20-39' ELSE '40-59' END AS age,
+                   age % 20 < 10 AS z {rows}"""
     )
     learn(db, "one", "two")
     # Half of each band has y and half has z, so they may always or never go together.
@@ -158,7 +159,8 @@ def test_codes_of_bands_are_not_taken_for_years(db):
 def test_a_top_code_is_a_band(db):
     people(db)
     db.run(
-        "ALTER TABLE years ALTER age TYPE text USING CASE WHEN age < 60 THEN age::text ELSE '60+' END"
+        """ALTER TABLE years ALTER age TYPE text
+           USING CASE WHEN age < 60 THEN age::text ELSE '60+' END"""
     )
     learn(db, "years", "banded")
     assert prob(db, {"age": {">=": 65}}) == approx(share(db, "people", "age >= 65"), abs=1e-3)
@@ -171,3 +173,19 @@ def test_bands_survive_an_export(db):
     assert prob(db, {"age": "43-64"}, model="copy") == approx(
         share(db, "people", "age BETWEEN 43 AND 64"), abs=0.01
     )
+
+
+def test_rows_with_bands_are_evaluated_by_their_bands(db):
+    people(db)
+    learn(db, "years", "banded")
+    db.run("CREATE VIEW ages AS SELECT age FROM banded")
+    assert db.one("SELECT kl FROM lrbn_evaluate('m', 'ages')") == approx(0, abs=1e-3)
+    assert db.one("SELECT kl FROM lrbn_evaluate_query('m', 'ages', 'age')") == approx(0, abs=1e-6)
+
+
+def test_draws_stay_within_a_band(db):
+    people(db)
+    learn(db, "years", "banded")
+    drawn = """SELECT min(age), max(age)
+               FROM lrbn_sample('m', 2000, '{"age": "43-64"}') AS (age int)"""
+    assert db.rows(drawn) == [(43, 64)]

@@ -229,8 +229,11 @@ pub fn read(labels: &[String], are_integers: bool) -> Option<Vec<Option<Band>>> 
 fn intervals(bands: &[Written], are_integers: bool) -> (Vec<Interval>, f64) {
     let included = |end: Option<End>| end.filter(|end| end.is_included);
     let step = bands.iter().filter_map(|band| included(band.high)).map(|end| end.step).reduce(f64::min).unwrap_or(1.0);
-    // From the end of each band to the start of the next, where both are said to be in their bands.
-    let gap = |(a, b): (&Written, &Written)| Some(rounded(included(b.low)?.number - included(a.high)?.number));
+    // From the end of each band to the start of the next, unless their words settle who has it.
+    let gap = |(a, b): (&Written, &Written)| {
+        let gap = rounded(b.low?.number - included(a.high)?.number);
+        (b.low?.is_included || (gap > 0.0 && !b.has_brackets)).then_some(gap)
+    };
     let gaps = bands.iter().tuple_windows().map(gap).collect_vec();
     let is_step = |gap: &f64| *gap > 0.0 && *gap <= step;
     let is_stepped = gaps.iter().flatten().any(is_step)
@@ -251,7 +254,14 @@ fn intervals(bands: &[Written], are_integers: bool) -> (Vec<Interval>, f64) {
         high = match gaps.get(place).copied().flatten() {
             _ if included(band.high).is_none() => high,
             Some(gap) if is_step(&gap) || (gap == 0.0 && low < high) => bands[place + 1].ends().0,
-            _ if !is_stepped && !band.has_brackets && low < high && gaps.contains(&Some(0.0)) => high,
+            _ if !is_stepped
+                && !band.has_brackets
+                && low < high
+                && gaps.contains(&Some(0.0))
+                && bands.get(place + 1).is_none_or(|next| included(next.low).is_some()) =>
+            {
+                high
+            }
             _ => after(high),
         };
         intervals.push(Interval { low, high });
@@ -277,7 +287,10 @@ mod tests {
     fn neighbours_say_where_a_band_stops() {
         for (labels, wanted) in [
             (&["Under 5", "5 to 17 years", "18–64", "65 years and over"][..], &[-OPEN, 5.0, 18.0, 65.0, OPEN][..]),
-            (&["less than $10k", "$10-20K", "$20,000 - $39,999", "more 39999"], &[-OPEN, 1e4, 2e4, 4e4, OPEN]),
+            (&["less than $10k", "$10-20K", "$20,000 - $39,999", "$40,000+"], &[-OPEN, 1e4, 2e4, 4e4, OPEN]),
+            (&["0-4999", "5000-9999", "more 9999"], &[0.0, 5e3, 1e4, OPEN]),
+            (&["18-64", "Over 65"], &[18.0, 65.0, OPEN]),
+            (&["10-20", "20-30", "Over 30"], &[10.0, 20.0, 30f64.next_up(), OPEN]),
             (&["10-20", "20-30", "Refused"], &[10.0, 20.0, 30.0]),
             (&["(,-5)", "[-5,100)", "[100,200)", "[200,)"], &[-OPEN, -5.0, 100.0, 200.0, OPEN]),
             (&["<18.5", "18.5-24.9", "25-29.9", "≥30"], &[-OPEN, 18.5, 25.0, 30.0, OPEN]),

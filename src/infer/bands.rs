@@ -58,7 +58,7 @@ impl Split {
         let own: f64 = bands.iter().map(|(taken, _)| taken).sum();
         let from = |share: f64| bands.iter().filter(|own| own.0 > share * own.1).map(|own| own.1).sum::<f64>() / own;
         let (inner, outer) = (from(1.0 - 1e-9), from(0.0));
-        (inner < outer).then_some(Self { is_of_event, inner, outer })
+        (inner < outer).then_some(Self { is_of_event, inner: inner + 0.0, outer })
     }
 
     /// What a probability can be, however the rows lie within the band.

@@ -2,6 +2,8 @@
 
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::selection::Selection;
+use crate::data::band::Band;
 use crate::data::codes::Codes;
 use crate::data::column::Column;
 use crate::data::rows::Rows;
@@ -11,6 +13,7 @@ use crate::data::variable::{Place, Variable};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::network::Network;
+use crate::network::conditional::normalize;
 use crate::text::quoted;
 
 /// The rows of a relation.
@@ -32,8 +35,18 @@ pub struct Evaluation {
 }
 
 /// The code of a missing value is that of the hidden state, and the next stands for unseen values.
+/// Those after it are for the [`bands`].
 fn unseen_code(variable: &Variable) -> usize {
     variable.states.len() + 1
+}
+
+fn bands(variable: &Variable) -> impl Iterator<Item = &Band> {
+    variable.encoders.iter().flat_map(|encoder| &encoder.bands)
+}
+
+/// The values of the band that has this code.
+fn band(variable: &Variable, code: usize) -> Option<Selection> {
+    Some(Selection::ranges([bands(variable).nth(code.checked_sub(unseen_code(variable) + 1)?)?.interval()]))
 }
 
 fn whole_columns(scan: Scan, variables: &[Variable], read: &[usize]) -> Result<Vec<Column>> {
@@ -59,14 +72,17 @@ fn encode(
     let variable = &network.variables()[position];
     let found = std::cell::RefCell::new(unseen);
     let code = |value: &Value| match variable.place_from(value, relation) {
-        Place::State(state) => state,
+        Place::State(state) => {
+            let place = variable.band(value, relation).and_then(|own| bands(variable).position(|other| other == own));
+            place.and_then(|place| u16::try_from(unseen_code(variable) + 1 + place).ok()).unwrap_or(state)
+        }
         Place::Missing => variable.states.len() as u16,
         Place::Unseen => {
             found.borrow_mut().get_or_insert_with(|| (position, value.clone()));
             unseen_code(variable).min(u16::MAX.into()) as u16
         }
     };
-    column.encode(unseen_code(variable) + 1, code)
+    column.encode(unseen_code(variable) + 1 + bands(variable).count(), code)
 }
 
 /// The log-likelihood of the rows, and the KL divergence of the model from their distribution.
@@ -83,7 +99,7 @@ pub fn all(engine: &mut Engine, Observed { scan, variables: read, relation }: Ob
     let provenance = network.model().provenance.as_ref();
     let null_share = |(column, &variable): (usize, &usize)| {
         let (described, size) = (&network.variables()[variable], network.sizes()[variable]);
-        let nulls = || table.column(column).histogram(size + 2, None)[size - 1] / len as f64;
+        let nulls = || table.column(column).histogram(size + 2 + bands(described).count(), None)[size - 1] / len as f64;
         provenance.is_some_and(|provenance| provenance.is_filled(variable, described)).then(nulls)
     };
     let null_shares: Vec<Option<f64>> = read.iter().enumerate().map(null_share).collect();
@@ -101,7 +117,9 @@ pub fn all(engine: &mut Engine, Observed { scan, variables: read, relation }: Ob
                 _ if is_null && null_shares[column].is_some() => {}
                 state if state < network.sizes()[variable] => evidence.observe(variable, state as u16),
                 code if code == unseen_code(&network.variables()[variable]) => continue 'rows,
-                _ => {}
+                code => band(&network.variables()[variable], code)
+                    .into_iter()
+                    .for_each(|band| evidence.restrict(&network, variable, band)),
             }
         }
         rows += count;
@@ -128,13 +146,27 @@ pub fn query(
         let admitted = column.encode(2, |value| evidence.admits(&network, variable, relation, value).into());
         matches.iter_mut().enumerate().for_each(|(row, matches)| *matches &= admitted.get(row) == 1);
     }
-    let mut counts = vec![0; network.variables()[read[0]].states.len()];
-    for state in (0..matches.len()).filter(|&row| matches[row]).map(|row| states.get(row)) {
-        counts.get_mut(state).into_iter().for_each(|count| *count += 1);
-    }
-    let rows: usize = counts.iter().sum();
+    let variable = &network.variables()[read[0]];
+    let (known, mut by_code) = (variable.states.len(), vec![0; unseen_code(variable) + 1 + bands(variable).count()]);
+    (0..matches.len()).filter(|&row| matches[row]).for_each(|row| by_code[states.get(row)] += 1);
+    by_code[known..=unseen_code(variable)].fill(0);
+    let rows: usize = by_code.iter().sum();
     let measures = super::query::distribution(engine, &read[..1], evidence)?.filter(|_| rows > 0).map(|modelled| {
-        let pairs = counts.iter().map(|&count| count as f64 / rows as f64).zip(modelled);
+        let mut counts: Vec<f64> = by_code[..known].iter().map(|&count| count as f64).collect();
+        // Rows in a band cannot disagree with the model about where in it they are.
+        for (band, &count) in
+            by_code.iter().enumerate().filter_map(|(code, count)| Some((band(variable, code)?, count)))
+        {
+            let mut shares: Vec<f64> = band
+                .weights(variable)
+                .iter()
+                .zip(&modelled)
+                .map(|(weight, share)| weight * share.max(1e-300))
+                .collect();
+            normalize(&mut shares);
+            counts.iter_mut().zip(shares).for_each(|(sum, share)| *sum += share * count as f64);
+        }
+        let pairs = counts.iter().map(|count| count / rows as f64).zip(modelled);
         let kl = pairs.clone().filter(|(p, _)| *p > 0.0).map(|(p, q)| p * (p / q).log2()).sum();
         [kl, pairs.map(|(p, q)| (p - q).abs()).sum::<f64>() / counts.len() as f64]
     });

@@ -106,7 +106,10 @@ pub fn variable(
     };
 
     let cuts = bands.iter().map(Band::interval).flat_map(|own| [own.low, own.high]);
-    let ends = cuts.clone().chain(all.iter().flat_map(|value| [value.low, value.high.next_up()]));
+    // Nothing is below 0 in `Under 5`, unless other values say so.
+    let ends =
+        bands.iter().flat_map(|band| [if band.low == 0.0 { 0.0 } else { band.interval().low }, band.interval().high]);
+    let ends = ends.chain(all.iter().flat_map(|value| [value.low, value.high.next_up()]));
     let (low, high) = ends.minmax().into_option().expect("there are bands");
     let cuts = cuts.filter(|&cut| low < cut && cut < high);
     let edges = cuts.chain(own_edges).sorted_by(f64::total_cmp).dedup().collect_vec();
