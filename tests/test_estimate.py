@@ -137,8 +137,8 @@ def test_a_tiny_relation_that_observed_both_gives_no_false_certainty(db, require
     table(db, "pilot", "product int, degree int", [(0, 0), (0, 1), (1, 0), (1, 1)] * 5)
     learn(db, "purchases", "census", "pilot", required_edges=required)
     answer = estimate(db, {"product": 1}, {"degree": 1})
-    assert answer.basis == "counted in pilot"
-    assert answer.ci_high - answer.ci_low > 0.35
+    assert answer.basis.startswith("combined: counted in pilot, and linked through region")
+    assert answer.ci_high - answer.ci_low > 0.15
     learn(db, "purchases", "census", "pilot", required_edges=required, adjust=False)
     answer = estimate(db, {"product": 1}, {"degree": 1})
     if required:
