@@ -70,12 +70,13 @@ CREATE FUNCTION @extschema@.lrbn_learn(
     links jsonb DEFAULT NULL,
     missing jsonb DEFAULT NULL,
     preserve jsonb DEFAULT NULL,
-    adjust boolean DEFAULT NULL
+    adjust boolean DEFAULT NULL,
+    margins text[] DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
-    int, text[], text[], int, jsonb, jsonb, jsonb, boolean
+    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[]
 ) IS 'learn one model from the relations, with options, and return its name';
 
 DO $$

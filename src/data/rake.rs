@@ -10,6 +10,20 @@ pub struct Target {
     pub totals: Vec<f64>,
 }
 
+impl Target {
+    /// The part of all `cells` that each group has.
+    pub fn shares(&self, cells: &[f64]) -> Vec<f64> {
+        let (mut shares, total) = (vec![0.0; self.totals.len()], cells.iter().sum::<f64>());
+        cells.iter().zip(&self.groups).for_each(|(cell, &group)| shares[group as usize] += cell / total);
+        shares
+    }
+
+    /// The part of all `cells` that is in the wrong group, where the totals add up to one.
+    pub fn miss(&self, cells: &[f64]) -> f64 {
+        self.shares(cells).iter().zip(&self.totals).map(|(share, total)| (share - total).abs()).sum::<f64>() / 2.0
+    }
+}
+
 /// Scales `cells` to each of the `targets` in turn, until no group is further than `tolerance`
 /// from its total or the `rounds` are over. Of all tables that meet the targets, that is the
 /// nearest to the cells as they were. A group whose cells are all zero cannot be met.

@@ -91,6 +91,7 @@ pub fn describe(
             let names = list(relations.iter().map(|&relation| &provenance.relations[relation].name));
             let is_reweighted = relations.iter().any(|&relation| margins.relations[relation].is_reweighted);
             return match (footing, is_reweighted) {
+                (Footing::Counts, _) if margins.relations[relations[0]].is_published => format!("published in {names}"),
                 (Footing::Counts, false) => format!("counted in {names}"),
                 (Footing::Counts, true) => format!("reweighted in {names}"),
                 (Footing::Pairs | Footing::Correction, false) => format!("fitted to pairs in {names}"),

@@ -87,7 +87,8 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
             let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
             let interval = match found.share {
                 Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &axes, &both) => {
-                    wilson(probability, all * share, level)
+                    let is_exact = margins.relations[relations[0]].is_published;
+                    if is_exact { (probability, probability) } else { wilson(probability, all * share, level) }
                 }
                 share => {
                     let rows = match share {

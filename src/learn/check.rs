@@ -1,5 +1,6 @@
 //! What `lrbn_check` says about links and tables.
 
+use super::matching::{groups, known_by_group};
 use crate::data::variable::Variable;
 use crate::network::conditional::{Conditional, normalize};
 use crate::network::finding::{Finding, Severity, Verdict, What};
@@ -53,14 +54,14 @@ impl Distance {
     }
 }
 
+/// A link follows the first of the `leaders` that holds it: tables of totals, and the population.
 pub fn findings(
     variables: &[Variable],
     tables: &[Conditional],
     provenance: &Provenance,
     filled: &[bool],
-    population: Option<usize>,
+    leaders: &[usize],
 ) -> Vec<Finding> {
-    let population = population.map(|relation| &provenance.relations[relation]);
     let mut findings = Vec::new();
     for (position, variable) in variables.iter().enumerate() {
         let holders: Vec<&Relation> = provenance.holders(position).collect();
@@ -69,10 +70,12 @@ pub fn findings(
                 position,
                 variable,
                 holders,
-                population: population.filter(|relation| relation.holds(position)),
+                population: leaders.iter().map(|&own| &provenance.relations[own]).find(|own| own.holds(position)),
+ groups: groups(variable, provenance.relations.iter().positions(|own| own.holds(position))),
             };
             let mut found = Vec::from_iter(link.disagreement());
-            found.extend(link.holders.iter().filter_map(|relation| link.gap(relation)));
+            let all = link.everyone();
+            found.extend(link.holders.iter().filter_map(|relation| link.gap(relation, &all)));
             found.extend(link.nulls(provenance, filled[position]).into_iter().chain(link.weakness(tables, provenance)));
             findings.extend(found.into_iter().map(|what| Finding::new(&variable.name, what)));
         }
@@ -86,21 +89,24 @@ struct Link<'a> {
     variable: &'a Variable,
     holders: Vec<&'a Relation>,
     population: Option<&'a Relation>,
+    /// Of the states that all holders tell apart.
+    groups: Vec<usize>,
 }
 
 impl Link<'_> {
-    /// The effective rows of a holder in each known state.
-    fn known<'b>(&self, relation: &'b Relation) -> &'b [f64] {
-        &relation.marginal(self.position).expect("a holder")[..self.variable.states.len()]
+    /// The effective rows of a holder in each group of known states.
+    fn known(&self, relation: &Relation) -> Vec<f64> {
+        known_by_group(relation.marginal(self.position).expect("a holder"), self.variable, &self.groups)
     }
 
     /// Compares the two holders that differ most.
     fn disagreement(&self) -> Option<What> {
-        let compare = |[first, second]: [&&Relation; 2]| {
-            let Distance { squared, noise, is_serious } = Distance::between(self.known(first), self.known(second));
-            (is_serious, squared, noise, [first.name.clone(), second.name.clone()])
+        let compare = |[first, second]: [&(&String, Vec<f64>); 2]| {
+            let Distance { squared, noise, is_serious } = Distance::between(&first.1, &second.1);
+            (is_serious, squared, noise, [first.0.clone(), second.0.clone()])
         };
-        let pairs = self.holders.iter().array_combinations().map(compare);
+        let known = self.holders.iter().map(|holder| (&holder.name, self.known(holder))).collect_vec();
+        let pairs = known.iter().array_combinations().map(compare);
         let (is_serious, squared, noise, pair) =
             pairs.max_by(|a, b| a.0.cmp(&b.0).then((a.1 - a.2).total_cmp(&(b.1 - b.2))))?;
         let verdict = match (is_serious, self.population) {
@@ -112,17 +118,21 @@ impl Link<'_> {
         Some(What::Distance { relations: pair, distance: squared.sqrt(), noise: noise.sqrt(), verdict })
     }
 
-    /// The states that a holder lacks, and how much of the population has them.
-    fn gap(&self, relation: &Relation) -> Option<What> {
+    /// The same for the population, or else for all holders together.
+    fn everyone(&self) -> Vec<f64> {
+        let all = self.population.map_or(self.holders.clone(), |population| vec![population]);
+        let add = |sums: Vec<f64>, own: Vec<f64>| sums.iter().zip(own).map(|(sum, own)| sum + own).collect();
+        all.into_iter().map(|holder| self.known(holder)).reduce(add).unwrap_or_default()
+    }
+
+    /// The states that a holder lacks, and how much of `all` has them.
+    fn gap(&self, relation: &Relation, all: &[f64]) -> Option<What> {
         let own = self.known(relation);
-        let others = self.population.map_or(self.holders.clone(), |population| vec![population]);
-        let all: Vec<f64> =
-            (0..own.len()).map(|state| others.iter().map(|other| self.known(other)[state]).sum()).collect();
         let lacking: Vec<usize> = (0..own.len()).filter(|&state| own[state] == 0.0 && all[state] > 0.0).collect();
         let share = lacking.iter().map(|&state| all[state]).sum::<f64>() / all.iter().sum::<f64>();
         let severity = match () {
             () if lacking.is_empty() => return None,
-            () if unmatched_share(&all, own) >= WORRYING_SHARE => Severity::Warning,
+            () if unmatched_share(all, &own) >= WORRYING_SHARE => Severity::Warning,
             () if share >= WORRYING_SHARE / 5.0 => Severity::Notice,
             () => Severity::Info,
         };

@@ -88,6 +88,8 @@ pub struct Counts<'a> {
     pub relations: &'a [&'a Rows],
     pub sizes: &'a [usize],
     pub population: Option<usize>,
+    /// The relations that are tables of totals, which the others have been raked to.
+    pub published: Vec<usize>,
     /// The effective rows of each relation.
     pub totals: Vec<f64>,
     counters: Vec<Counter<'a>>,
@@ -96,7 +98,7 @@ pub struct Counts<'a> {
 impl<'a> Counts<'a> {
     pub fn new(relations: &'a [&'a Rows], sizes: &'a [usize], population: Option<usize>) -> Self {
         let counters = relations.iter().map(|rows| Counter::new(rows, sizes)).collect();
-        Self { relations, sizes, population, totals: relations.iter().map(|rows| rows.total()).collect(), counters }
+        Self { relations, sizes, population, published: Vec::new(), totals: relations.iter().map(|rows| rows.total()).collect(), counters }
     }
 
     /// The rows of the largest relation.
@@ -110,12 +112,18 @@ impl<'a> Counts<'a> {
     }
 
     /// The relations that hold the family. A variable of the population is learned from that
-    /// relation alone.
+    /// relation alone. Totals serve only their own variables, and families that span several samples.
     pub fn cover(&self, child: usize, parents: &[usize]) -> SmallVec<[usize; 8]> {
         let only = self.population.filter(|&population| self.relations[population].holds(child));
         let holds_all = |rows: &Rows| rows.holds(child) && parents.iter().all(|&parent| rows.holds(parent));
         let allowed = only.map_or(0..self.relations.len(), |only| only..only + 1);
-        allowed.filter(|&relation| holds_all(self.relations[relation])).collect()
+        let mut cover: SmallVec<_> = allowed.filter(|&relation| holds_all(self.relations[relation])).collect();
+        let is_sample = |relation: &usize| !self.published.contains(relation);
+        let is_sampled = |&own: &usize| (0..self.relations.len()).filter(is_sample).any(|at| self.relations[at].holds(own));
+        if !self.published.is_empty() && is_sampled(&child) && (cover.iter().any(is_sample) || !parents.iter().all(is_sampled)) {
+            cover.retain(|relation| is_sample(relation));
+        }
+        cover
     }
 
     /// One relation's counts of a family.

@@ -2,10 +2,12 @@
 
 mod check;
 mod counts;
+mod cycles;
 mod estimate;
 mod gamma;
 mod gaps;
 mod margins;
+mod matching;
 pub mod options;
 mod schema;
 mod score;
@@ -17,6 +19,7 @@ pub mod summary;
 #[cfg(test)]
 mod tests;
 mod tilt;
+mod totals;
 
 use crate::data::counting::Counting;
 use crate::data::groupings::Groupings;
@@ -26,67 +29,84 @@ use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::Model;
 use crate::network::finding::Finding;
+use crate::network::margins::Fit;
 use crate::network::provenance::{Provenance, Relation};
 use crate::network::skips::Skips;
 use counts::Counts;
 use itertools::Itertools;
+use margins::reweight;
 use options::Options;
-use schema::Schema;
+use schema::{Sample, Schema};
 use spec::Spec;
+pub use spec::is_among;
+use totals::{Figures, Totals, TotalsReader};
 use statistics::{Census, Statistics};
 
 pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> Result<Model> {
     let spec = Spec::new(sources, options)?;
-    let (schema, mut samples) = schema::read(&spec, sources, reader)?;
-    let sizes = schema.variables.iter().map(Variable::size).collect_vec();
-    let rows = samples.iter().map(|sample| &sample.rows).collect_vec();
+    let mut tidy = TotalsReader { spec: &spec, sources, inner: reader, figures: vec![Default::default(); sources.len()] };
+    let (mut schema, mut samples) = schema::read(&spec, sources, &mut tidy)?;
+    let (figures, mut findings) = (tidy.figures, std::mem::take(&mut schema.findings));
+    findings.extend(figures.iter().filter_map(|own| own.finding.clone()));
+    let (variables, groupings) = (&schema.variables, Groupings::new(&schema.variables));
+    let sizes = variables.iter().map(Variable::size).collect_vec();
+    let mut census = Census { variables, groupings: &groupings, weightings: &spec.weightings, reader };
 
-    reader.begin_phase("searching for the graph");
-    let mut counts = Counts::new(&rows, &sizes, spec.population);
-    let graph = {
-        let rules = rules(&spec, &schema, &counts)?;
-        search::search(&mut counts, &rules, spec.method)
+    let totals = Totals::new(&spec, sources, variables, &figures, &mut samples, &mut census)?;
+    let published = totals.is_table.iter().positions(|&is_table| is_table).collect_vec();
+    let factors = match spec.adjusts || totals.exist() {
+        true => reweight::factors(variables, &mut samples, &totals, spec.population)?,
+        false => vec![Vec::new(); samples.len()],
     };
-    let support =
-        graph.parents.iter().enumerate().map(|(child, parents)| counts.cover(child, parents).to_vec()).collect_vec();
-    drop(counts);
-    let preserved = preserved(&spec, &schema)?;
-    let Schema { variables, findings } = schema;
+    for ((source, sample), factors) in sources.iter().zip(&samples).zip(&factors) {
+        let extremes = reweight::extremes(sample, factors, totals.exist());
+        findings.extend(extremes.map(|what| Finding::new(&source.name, what)));
+    }
+    findings.extend(cycles::findings(variables, &samples, spec.population, |relation| &sources[relation].name));
+    // The network can follow a population by its choice of relations, but totals only by weights.
+    let of_network = if totals.exist() { factors.clone() } else { vec![Vec::new(); samples.len()] };
+
+    census.reader.begin_phase("searching for the graph");
+    let mut of_search = of_network.clone();
+    of_search.iter_mut().enumerate().for_each(|(relation, own)| own.extend(totals.search_factor(relation, &samples)));
+    let (graph, support) =
+        reweight::under(&mut samples, &of_search, |samples| find_graph(&spec, &schema, samples, &sizes, &published))?;
+    let preserved = preserved(&spec, &schema)?.into_iter().chain(totals.wide_tables(&samples)).unique().collect();
     let family = |(child, parents): (usize, &Vec<usize>)| Scope::new(parents.iter().copied().chain([child]), &sizes);
     let families = graph.parents.iter().enumerate().map(family).collect_vec();
-    let mut skips = Skips::find(&variables, &families, &rows);
+    let mut skips = Skips::find(variables, &families, &samples.iter().map(|sample| &sample.rows).collect_vec());
 
-    let groupings = Groupings::new(&variables);
     samples.iter_mut().for_each(|sample| sample.add_pieces(&groupings));
-    let mut builder =
-        spec.adjusts.then(|| margins::Builder::new(&spec, &variables, &groupings, &samples, preserved)).transpose()?;
-    let singles = (0..sizes.len()).map(|variable| Scope::new([variable], &sizes));
-    let scopes = singles.chain(families.iter().cloned()).chain(skips.scopes(&sizes)).unique().collect_vec();
-    let mut census = Census { variables: &variables, groupings: &groupings, weightings: &spec.weightings, reader };
-    let (mut statistics, nothing) = (Statistics::default(), Counting::default());
-    for (relation, sample) in samples.iter_mut().enumerate() {
-        let held = scopes.iter().filter(|scope| scope.variables().iter().all(|&variable| sample.rows.holds(variable)));
-        let raw = Counting { scopes: held.cloned().collect(), ..Counting::default() };
-        let [raw, margins] = census.count(
-            relation,
-            sample,
-            [&raw, builder.as_ref().map_or(&nothing, |own| &own.countings[relation])],
-        )?;
-        statistics.push(raw.tables);
-        builder.as_mut().map_or(Ok(()), |builder| builder.add(margins))?;
+    let builder = || margins::Builder::new(&spec, variables, &groupings, &samples, preserved, factors);
+    let mut builder = spec.adjusts.then(builder).transpose()?;
+    let singles = (0..sizes.len()).map(|variable| Scope::new([variable], &sizes)).collect_vec();
+    let scopes = families.iter().cloned().chain(skips.scopes(&sizes)).unique().collect_vec();
+    let (mut statistics, mut relations, nothing) = (Statistics::default(), Vec::new(), Counting::default());
+    for (relation, (sample, factors)) in samples.iter_mut().zip(of_network).enumerate() {
+        let held = |scopes: &[Scope]| {
+            let is_held = |scope: &&Scope| scope.variables().iter().all(|&variable| sample.rows.holds(variable));
+            Counting { scopes: scopes.iter().filter(is_held).cloned().collect(), ..Counting::default() }
+        };
+        let (singles, families) = (held(&singles), Counting { factors, ..held(&scopes) });
+        let margins = builder.as_ref().map_or(&nothing, |own| &own.countings[relation]);
+        let [singles, families, margins] = census.count(relation, sample, [&singles, &families, margins])?;
+        statistics.push(families.tables);
+        let Figures { are_exact, units, .. } = figures[relation];
+        let is_published = are_exact && (published.contains(&relation) || spec.population == Some(relation));
+        builder.as_mut().map_or(Ok(()), |own| own.add(margins, Fit { is_published, units, ..Fit::default() }))?;
         sample.drop_pieces();
+        relations.push(Relation {
+            name: sources[relation].name.clone(),
+            source: sources[relation].qualified.clone(),
+            rows: sample.totals.rows,
+            variables: singles.tables.iter().map(|table| table.scope().variables()[0]).collect(),
+            marginals: singles.tables.iter().map(|table| table.values().into_owned()).collect(),
+        });
     }
     let margins = builder.map(margins::Builder::seal).transpose()?;
-    drop(groupings);
+    drop((groupings, totals));
+    let variables = schema.variables;
     skips.confirm(&variables, |scope| statistics.pooled(scope));
-    let relation = |(position, (source, sample)): (usize, (&Source, &schema::Sample))| {
-        let held = (0..sizes.len()).filter(|&variable| sample.rows.holds(variable)).collect_vec();
-        let marginals =
-            held.iter().map(|&variable| statistics.of(position, &Scope::new([variable], &sizes)).values().into_owned());
-        let (name, source) = (source.name.clone(), source.qualified.clone());
-        Relation { name, source, rows: sample.totals.rows, marginals: marginals.collect(), variables: held }
-    };
-    let relations = sources.iter().zip(&samples).enumerate().map(relation).collect();
     let mut provenance = Provenance { relations, support, findings };
 
     reader.begin_phase("estimating the tables");
@@ -97,7 +117,8 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     };
     let covers: Vec<Vec<_>> = families.iter().zip(&provenance.support).map(supporting).collect();
     let tables = estimate::tables(covers, &sizes, &filled, spec.smoothing);
-    provenance.findings.extend(check::findings(&variables, &tables, &provenance, &filled, spec.population));
+    let leaders = published.into_iter().chain(spec.population).collect_vec();
+    provenance.findings.extend(check::findings(&variables, &tables, &provenance, &filled, &leaders));
     drop(statistics);
 
     let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
@@ -111,6 +132,24 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     }
     model.provenance.iter_mut().for_each(|provenance| provenance.findings.sort_by_cached_key(Finding::words));
     Ok(model)
+}
+
+/// The graph, and for each variable the relations that support its family.
+fn find_graph(
+    spec: &Spec,
+    schema: &Schema,
+    samples: &[Sample],
+    sizes: &[usize],
+    published: &[usize],
+) -> Result<(search::Structure, Vec<Vec<usize>>)> {
+    let rows = samples.iter().map(|sample| &sample.rows).collect_vec();
+    let mut counts = Counts::new(&rows, sizes, spec.population.filter(|own| !published.contains(own)));
+    counts.published = published.to_vec();
+    let rules = rules(spec, schema, &counts)?;
+    let graph = search::search(&mut counts, &rules, spec.method);
+    let support =
+        graph.parents.iter().enumerate().map(|(child, parents)| counts.cover(child, parents).to_vec()).collect();
+    Ok((graph, support))
 }
 
 /// The sets of more than two variables that the option `preserve` lists.

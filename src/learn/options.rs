@@ -26,6 +26,7 @@ pub struct Options {
     pub missing: Option<Json>,
     pub preserve: Option<Json>,
     pub adjust: Option<bool>,
+    pub margins: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

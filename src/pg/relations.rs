@@ -59,30 +59,31 @@ struct Call<'a> {
 impl Relations {
     /// Locks the relations and all that is under them. Each has a name to find it by and one to show. `schema` is the extension's.
     pub fn open<'a>(schema: &str, names: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<(Self, Vec<Source>)> {
-        let (mut located, mut sources, mut oids) = (Vec::new(), Vec::new(), Vec::new());
-        let mut uses = Uses::default();
-        for (name, shown) in names {
-            let (relation, source) = relation::open(name, shown)?;
-            if oids.contains(&relation.oid) {
-                return Err(Error::invalid(format!("relation {} is named twice", quoted(shown))));
-            }
-            uses.lock(&source.qualified)?;
-            let shards = if relation.is_partitioned {
-                let sql = format!("SELECT name, name::regclass::oid FROM unnest({schema}._lrbn_shards($1)) AS name");
-                let shard =
-                    |row: &spi::Tuple| Ok(Shard { qualified: row.text(0)?, oid: row.scalar(1)?.unwrap_or_default() });
-                spi::query(&sql, &[spi::oid_argument(relation.oid)], Access::ReadLatest, shard)?
-            } else {
-                Vec::from_iter(
-                    relation.is_foreign.then(|| Shard { qualified: source.qualified.clone(), oid: relation.oid }),
-                )
-            };
-            oids.push(relation.oid);
-            let qualified = source.qualified.clone();
-            located.push(Located { name: quoted(shown), qualified, shards, fields: relation.fields });
-            sources.push(source);
+        let mut relations = Self { schema: schema.to_owned(), located: Vec::new(), uses: Uses::default() };
+        let sources = names.into_iter().map(|(name, shown)| relations.add(name, shown)).try_collect()?;
+        Ok((relations, sources))
+    }
+
+    /// Opens one more.
+    pub fn add(&mut self, name: &str, shown: &str) -> Result<Source> {
+        let (relation, source) = relation::open(name, shown)?;
+        if self.located.iter().any(|other| other.qualified == source.qualified) {
+            return Err(Error::invalid(format!("relation {} is named twice", quoted(shown))));
         }
-        Ok((Self { schema: schema.to_owned(), located, uses }, sources))
+        self.uses.lock(&source.qualified)?;
+        let shards = if relation.is_partitioned {
+            let sql = format!("SELECT name, name::regclass::oid FROM unnest({}._lrbn_shards($1)) AS name", self.schema);
+            let shard =
+                |row: &spi::Tuple| Ok(Shard { qualified: row.text(0)?, oid: row.scalar(1)?.unwrap_or_default() });
+            spi::query(&sql, &[spi::oid_argument(relation.oid)], Access::ReadLatest, shard)?
+        } else {
+            Vec::from_iter(
+                relation.is_foreign.then(|| Shard { qualified: source.qualified.clone(), oid: relation.oid }),
+            )
+        };
+        let qualified = source.qualified.clone();
+        self.located.push(Located { name: quoted(shown), qualified, shards, fields: relation.fields });
+        Ok(source)
     }
 
     /// Runs `read` under a snapshot that misses none of the relations' rows.

@@ -26,12 +26,16 @@ pub fn margins(network: &Network) -> &Margins {
     network.model().margins.as_ref().expect("only a model with margins is adjusted")
 }
 
-/// The relations whose counts answer about `variables`: the population if it holds them, and else
-/// all that do. Projections of the same rows count once.
+/// The relations whose counts answer about `variables`: published totals or the population if they hold
+/// them, and else all that do. Projections of the same rows count once.
 pub fn holders(network: &Network, variables: &[usize]) -> Vec<usize> {
     let relations = network.model().provenance.as_ref().map_or(&[][..], |provenance| &provenance.relations);
     let mut all =
         relations.iter().positions(|relation| variables.iter().all(|&variable| relation.holds(variable))).collect_vec();
+    let is_published = |&own: &usize| network.model().margins.as_ref().is_some_and(|all| all.relations[own].is_published);
+    if let Some(published) = all.iter().copied().find(is_published) {
+        return vec![published];
+    }
     if let Some(population) =
         network.model().margins.as_ref().and_then(|margins| margins.population).filter(|own| all.contains(own))
     {

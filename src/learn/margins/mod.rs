@@ -4,7 +4,7 @@ mod calibration;
 mod choice;
 mod means;
 mod misfit;
-mod reweight;
+pub mod reweight;
 mod thinning;
 
 use super::schema::Sample;
@@ -49,18 +49,19 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// `preserved` are the sets of variables, in order, to keep beside the pairs.
+    /// `preserved` are the sets of variables, in order, to keep beside the pairs. `factors` reweight each relation.
     pub fn new(
         spec: &'a Spec,
         variables: &'a [Variable],
         groupings: &'a Groupings,
         samples: &[Sample],
         preserved: Vec<Vec<usize>>,
+        factors: Vec<Vec<Table>>,
     ) -> Result<Self> {
         let (mut countings, dropped) = choice::countings(variables, groupings, samples, &preserved)?;
         let mut first_probes = Vec::new();
         for ((counting, sample), factors) in
-            countings.iter_mut().zip(samples).zip(reweight::factors(variables, samples, spec.population))
+            countings.iter_mut().zip(samples).zip(factors)
         {
             first_probes.push(counting.scopes.len());
             counting.scopes.extend(misfit::probes(groupings, &sample.rows, &preserved, samples.len()));
@@ -85,12 +86,13 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// Takes what was counted in the next relation.
-    pub fn add(&mut self, Counted { mut tables, sums }: Counted) -> Result<()> {
+    /// Takes what was counted in the next relation, and what is known of its `fit` beforehand.
+    pub fn add(&mut self, Counted { mut tables, sums }: Counted, fit: Fit) -> Result<()> {
         let (relation, groupings) = (self.probes.len(), self.groupings);
         self.probes.push(tables.split_off(self.first_probes[relation]));
         let is_reweighted = !self.countings[relation].factors.is_empty();
-        self.margins.relations.push(Fit { rows: tables[0].total(), is_reweighted, ..Fit::default() });
+        let counts_people = fit.is_published || self.spec.weightings[relation].counts.is_some();
+        self.margins.relations.push(Fit { rows: tables[0].total(), is_reweighted, ..fit });
 
         // For each variable, those that it determines, with the state that each of its own gives.
         let mut look_ups: HashMap<usize, Vec<(usize, Vec<u16>)>> = HashMap::default();
@@ -102,7 +104,6 @@ impl<'a> Builder<'a> {
             self.note_ties(summed.as_ref().unwrap_or(table), &mut look_ups);
         }
 
-        let counts_people = self.spec.weightings[relation].counts.is_some();
         let mut pooled: HashMap<(usize, usize), Vec<u16>> = HashMap::default();
         for of_one in &self.countings[relation].sums.iter().copied().zip(&sums).chunk_by(|((number, _), _)| *number) {
             let (number, by_axis) = (of_one.0, of_one.1.map(|((_, axis), sums)| (axis, &sums[..])).collect());

@@ -46,6 +46,7 @@ pub fn search(counts: &mut Counts, rules: &Rules, method: Method) -> Structure {
         let explored: Vec<&Rows> =
             thinned.iter().zip(counts.relations).map(|(some, all)| some.as_ref().unwrap_or(all)).collect();
         let mut sample = Counts::new(&explored, counts.sizes, counts.population);
+        sample.published.clone_from(&counts.published);
         let start = explore(&mut sample, rules, &mut budget, method);
         let mut scorer = Scorer::new(counts, rules, method.score);
         scorer.shortlists = Some(shortlists(&mut Scorer::new(&mut sample, rules, method.score), &start));

@@ -16,6 +16,7 @@ use crate::network::finding::{Finding, Skip, What};
 use crate::text::{grouped, quoted};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+pub use names::is_among;
 use names::{ColumnId, Names};
 pub use parse::{Binning, Period, bad_bins};
 
@@ -25,6 +26,8 @@ pub struct Spec {
     /// One for each relation.
     pub weightings: Vec<Weighting>,
     pub population: Option<usize>,
+    /// The relations that are declared to be published totals.
+    pub published: Vec<usize>,
     pub method: Method,
     pub smoothing: Option<f64>,
     pub max_parents: Option<usize>,
@@ -60,6 +63,7 @@ impl Spec {
         let (names, method) = (Names(sources), options.method()?);
         let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
         let weightings = parse::weightings(names, options)?;
+        let published = parse::published(names, options, &weightings)?;
         let set = |option: &str, listed: &mut dyn Iterator<Item = &String>| -> Result<HashSet<ColumnId>> {
             listed.map(|name| names.columns(name, option)).flatten_ok().collect()
         };
@@ -112,7 +116,8 @@ impl Spec {
             };
             let binning = columns.iter().filter_map(|column| bins.get(column)).dedup().at_most_one();
             let candidate = Candidate {
-                is_forced: columns.iter().any(is_forced),
+                is_forced: columns.iter().any(is_forced)
+ || (columns.len() > 1 && columns.iter().any(|column| published.contains(&column.0))),
                 is_categorical: columns.iter().any(|column| categorical.contains(column)),
                 bins: binning.map_err(|_| parse::conflicting_bins(&name))?.cloned(),
                 columns: columns.iter().sorted().map(spec).collect(),
@@ -172,6 +177,7 @@ impl Spec {
             candidates,
             weightings,
             population,
+            published,
             method,
             findings,
         })

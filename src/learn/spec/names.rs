@@ -9,6 +9,11 @@ use itertools::Itertools;
 /// A column, as the positions of its relation and its attribute.
 pub type ColumnId = (usize, usize);
 
+/// Whether a name in an option means one of the `sources`.
+pub fn is_among(name: &str, sources: &[Source]) -> bool {
+    Names(sources).find_relation(name.trim()).is_some()
+}
+
 #[derive(Clone, Copy)]
 pub struct Names<'a>(pub &'a [Source]);
 

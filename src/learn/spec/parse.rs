@@ -76,6 +76,20 @@ pub fn weightings(names: Names, options: &Options) -> Result<Vec<Weighting>> {
     Ok(weights.into_iter().zip(counts).map(|(weights, counts)| Weighting { weights, counts }).collect())
 }
 
+/// The relations that the option `margins` names.
+pub fn published(names: Names, options: &Options, weightings: &[Weighting]) -> Result<Vec<usize>> {
+    let find = |name: &String| {
+        let relation = names.relation(name.trim(), "margins")?;
+        if weightings[relation].is_plain() {
+            let example = serde_json::json!({ name.trim(): "column" });
+            return Err(Error::invalid(format!("margins names {}, which has no column in counts", quoted(name)))
+                .hint(format!("Name its column of head counts or shares, as in counts => '{example}'.")));
+        }
+        Ok(relation)
+    };
+    options.margins.iter().flatten().map(find).process_results(|found| found.unique().collect())
+}
+
 pub fn bins(names: Names, options: &Options) -> Result<HashMap<ColumnId, Binning>> {
     use Period::{Day, Month, Quarter, Week, Year};
     const PERIODS: [(&str, Period); 5] =

@@ -3,7 +3,7 @@
 use super::{Finding, Listed, Reading, Severity, Skip, Verdict, What};
 use crate::data::value::Value;
 use crate::data::variable::MAX_STATES;
-use crate::text::{grouped, percent, quoted, quoted_list};
+use crate::text::{counted, grouped, percent, quoted, quoted_list};
 use itertools::Itertools;
 use std::fmt;
 
@@ -232,6 +232,28 @@ impl Finding {
                 format!("the table of {name} is thin: {} of its rows are in combinations of parents with fewer than {rows} rows", percent(*share)),
                 "Its answers lean on smoothing; see their intervals in lrbn_estimate. Add rows, or group rare labels.".into(),
             ),
+            What::Sums { rows, labels } => (
+                Notice,
+                format!("left out {} of {name} that only add up others, marked {labels}", counted(*rows, "row")),
+                "If such a label is a group of its own, rename it in a view.".into(),
+            ),
+            What::Weights { range: [least, most], rows: [before, after], outside, severity } => {
+                let outside = (*outside > 0.0).then(|| format!("; {} of its rows are outside the population", percent(*outside)));
+                let (before, after, outside) = (grouped(before.round()), grouped(after.round()), outside.unwrap_or_default());
+                (
+                    *severity,
+                    format!("{name} is reweighted by factors from {least:.3} to {most:.3}, which leaves {after} of its {before} effective rows{outside}"),
+                    match severity {
+                        Warning => "Answers rest on few of its rows. Check that its labels mean the same as the population's, and merge rare ones in a view.",
+                        _ => "Intervals allow for that.",
+                    }.into(),
+                )
+            }
+            What::Irreconcilable { relations, share } => (
+                Warning,
+                format!("no population could satisfy {relations} together: their pairs of {} conflict for about {} of it", self.subject, percent(*share)),
+                "Each still answers for its own columns, but answers across them cannot agree with all. Check that they code these columns alike and describe the same people.".into(),
+            ),
         };
         Words { severity, subject: self.subject.clone(), finding, hint }
     }
@@ -244,6 +266,7 @@ impl Finding {
                 Some(format!("The relations share {name}. {JOIN}"))
             }
             What::JoinKey => Some(format!("The relations are linked by the identifier {name}. {JOIN}")),
+            What::Sums { .. } => Some(format!("L{}.", &self.words().finding[1..])),
             What::Column(..) => Some(self.words())
                 .filter(|words| words.severity != Severity::Warning)
                 .map(|words| format!("C{}.", &words.finding[1..])),

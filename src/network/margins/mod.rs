@@ -45,6 +45,10 @@ pub struct Fit {
     /// Effective ones, after any reweighting.
     pub rows: f64,
     pub is_reweighted: bool,
+    /// It is a table of totals, which has no sampling error. Its `rows` are then only nominal.
+    pub is_published: bool,
+    /// Its rows, or the sum of its weights or counts. Shares have none.
+    pub units: Option<f64>,
     /// By how much raking to pairs misses the relation's tables of three and of four variables: the
     /// variance of a share beyond sampling, as a multiple of p(1 − p).
     pub misfit: [f64; 2],
@@ -154,7 +158,7 @@ impl Margins {
         let is_entry =
             |(key, &(start, end)): (&Key, &(u32, u32))| is_key(key) && start <= end && end as usize <= self.bytes.len();
         let is_fit = |fit: &Fit| {
-            fit.misfit.iter().chain(fit.misfits.values()).chain([&fit.rows]).all(|own| (0.0..1e100).contains(own))
+            fit.misfit.iter().chain(fit.misfits.values()).chain([&fit.rows]).chain(&fit.units).all(|own| (0.0..1e100).contains(own))
         };
         let mut variables = self
             .look_ups

@@ -56,6 +56,7 @@ fn options(call: &Call) -> Result<Options> {
         missing: json(18, "missing")?,
         preserve: json(19, "preserve")?,
         adjust: call.scalar(20)?,
+        margins: call.texts(21, "margins")?,
     })
 }
 
@@ -75,7 +76,12 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
         return Err(Error::invalid("relations must name at least one relation"));
     }
     let schema = call.schema()?;
-    let (mut relations, sources) = Relations::open(&schema, names.iter().map(|name| (name.as_str(), name.trim())))?;
+    let (mut relations, mut sources) = Relations::open(&schema, names.iter().map(|name| (name.as_str(), name.trim())))?;
+    for name in options.margins.iter().flatten() {
+        if !learn::is_among(name, &sources) {
+            sources.push(relations.add(name, name.trim())?);
+        }
+    }
     let name = model.unwrap_or_else(|| sources.iter().map(|source| &source.bare).join("_"));
     let slot = slot(&schema, &name, replace, &sources, options);
     slot.check()?;
