@@ -55,16 +55,17 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     let totals = Totals::new(&spec, sources, variables, &figures, &mut samples, &mut census)?;
     let published = totals.is_table.iter().positions(|&is_table| is_table).collect_vec();
     let factors = match spec.adjusts || totals.exist() {
-        true => reweight::factors(variables, &mut samples, &totals, spec.population)?,
+        true => reweight::factors(&mut census, &mut samples, &totals, spec.population)?,
         false => vec![Vec::new(); samples.len()],
     };
     for ((source, sample), factors) in sources.iter().zip(&samples).zip(&factors) {
         let extremes = reweight::extremes(sample, factors, totals.exist());
         findings.extend(extremes.map(|what| Finding::new(&source.name, what)));
     }
-    findings.extend(cycles::findings(variables, &samples, spec.population, |relation| &sources[relation].name));
     // The network can follow a population by its choice of relations, but totals only by weights.
     let of_network = if totals.exist() { factors.clone() } else { vec![Vec::new(); samples.len()] };
+    let conflicts = |samples: &[Sample]| cycles::findings(variables, samples, spec.population, |own| &sources[own].name);
+    findings.extend(reweight::under(&mut samples, &of_network, conflicts));
 
     census.reader.begin_phase("searching for the graph");
     let mut of_search = of_network.clone();

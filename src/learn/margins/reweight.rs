@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::learn::check::Distance;
 use crate::learn::matching::{TRACE, Wanted, groups, known_by_group, meet};
 use crate::learn::schema::Sample;
+use crate::learn::statistics::Census;
 use crate::learn::totals::Totals;
 use crate::network::finding::{Severity, What};
 use itertools::Itertools;
@@ -27,24 +28,21 @@ const EXTREME: (f64, f64, f64) = (0.1, 50.0, 0.05);
 
 /// For each relation, the tables by which the masses of its rows are to be multiplied.
 pub fn factors(
-    variables: &[Variable],
+    census: &mut Census,
     samples: &mut [Sample],
     totals: &Totals,
     population: Option<usize>,
 ) -> Result<Vec<Vec<Table>>> {
-    let mut all = vec![Vec::new(); samples.len()];
-    for (relation, factors) in all.iter_mut().enumerate() {
-        totals.meet(relation, samples, factors)?;
-        keep_effective_rows(&samples[relation].rows, factors);
-    }
+    let (variables, mut all) = (census.variables, totals.factors.clone());
+    samples.iter().zip(&mut all).for_each(|(sample, factors)| keep_effective_rows(&sample.rows, factors));
     let population = population.filter(|&relation| !totals.is_table[relation]);
     let links = under(samples, &all, |samples| links(variables, samples, totals, population));
     for ((relation, factors), links) in all.iter_mut().enumerate().zip(links).filter(|(_, own)| !own.is_empty()) {
         let (rows, own) = (&samples[relation].rows, &totals.wanted[relation]);
         meet(variables, (relation, rows), &[&links[..], own].concat(), factors, ROUNDS);
         // The totals are met even where the links cannot be.
-        totals.meet(relation, samples, factors)?;
-        keep_effective_rows(rows, factors);
+        totals.meet_again(relation, &mut samples[relation], factors, census)?;
+        keep_effective_rows(&samples[relation].rows, factors);
     }
     Ok(all)
 }

@@ -40,8 +40,8 @@ pub struct Totals<'a> {
     pub is_table: Vec<bool>,
     /// For each other relation, the tables that it is to meet.
     pub wanted: Vec<Vec<Wanted>>,
-    /// For one that is not all in memory, a row for each combination of the variables of those tables.
-    cells: Vec<Option<Rows>>,
+    /// And the factors under which it does.
+    pub factors: Vec<Vec<Table>>,
 }
 
 impl<'a> Totals<'a> {
@@ -56,7 +56,7 @@ impl<'a> Totals<'a> {
     ) -> Result<Self> {
         let (count, sizes) = (samples.len(), variables.iter().map(Variable::size).collect());
         let (is_table, wanted) = (vec![false; count], vec![Vec::new(); count]);
-        let mut totals = Self { spec, sources, variables, sizes, is_table, wanted, cells: Vec::new() };
+        let mut totals = Self { spec, sources, variables, sizes, is_table, wanted, factors: Vec::new() };
         let mut tables = totals.choose(figures, samples)?;
         tables.sort_by(|&a, &b| figures[a].rounding.total_cmp(&figures[b].rounding));
         for (place, &table) in tables.iter().enumerate() {
@@ -69,11 +69,13 @@ impl<'a> Totals<'a> {
         for relation in 0..count {
             let parts = tables.iter().filter(|_| !totals.is_table[relation]);
             let parts = parts.filter_map(|&table| totals.part(samples, table, relation)).collect_vec();
-            totals.cells.push(totals.count_cells(relation, &mut samples[relation], &parts, census)?);
+            let cells = totals.cells((relation, &mut samples[relation]), &parts, &[], census)?;
+            let rows = cells.as_ref().unwrap_or(&samples[relation].rows);
             for part in parts {
-                let parts = totals.reachable(relation, samples, part)?;
+                let parts = totals.reachable(relation, rows, part)?;
                 totals.wanted[relation].extend(parts);
             }
+            totals.factors.push(totals.meet(relation, rows)?);
         }
         Ok(totals)
     }
@@ -176,8 +178,8 @@ impl<'a> Totals<'a> {
     }
 
     /// The `part` if the relation has rows in all of its cells, and else those of its own parts that are so.
-    fn reachable(&self, relation: usize, samples: &[Sample], part: Wanted) -> Result<Vec<Wanted>> {
-        let (rows, table) = (self.rows(relation, samples), part.relations[0]);
+    fn reachable(&self, relation: usize, rows: &Rows, part: Wanted) -> Result<Vec<Wanted>> {
+        let table = part.relations[0];
         let found = self.matched(relation, rows, &part);
         let sentence = |group: usize| format!("It has no rows with {}.", found.describe(self.variables, group));
         match worst(found.lacking.iter().copied(), sentence) {
@@ -197,23 +199,21 @@ impl<'a> Totals<'a> {
         Error::invalid(format!("no weights make {} meet the totals in {tables}", self.name(relation)))
     }
 
-    fn rows<'b>(&'b self, relation: usize, samples: &'b [Sample]) -> &'b Rows {
-        self.cells[relation].as_ref().unwrap_or(&samples[relation].rows)
-    }
-
-    /// Takes a pass over a relation that is not all in memory, so that all its rows meet the `parts`.
-    fn count_cells(
+    /// For a relation that is not all in memory, a row for each combination of the variables of the
+    /// `parts`, with its mass under the `factors`. That takes a pass, and makes all rows meet the totals.
+    fn cells(
         &self,
-        relation: usize,
-        sample: &mut Sample,
+        (relation, sample): (usize, &mut Sample),
         parts: &[Wanted],
+        factors: &[Table],
         census: &mut Census,
     ) -> Result<Option<Rows>> {
         let scope = Scope::new(variables_of(parts), &self.sizes);
         if sample.is_whole || parts.is_empty() || scope.cells() >= u32::MAX as usize {
             return Ok(None);
         }
-        let [counted] = census.count(relation, sample, [&Counting { scopes: vec![scope.clone()], ..Counting::default() }])?;
+        let counting = Counting { scopes: vec![scope.clone()], factors: factors.to_vec(), ..Counting::default() };
+        let [counted] = census.count(relation, sample, [&counting])?;
         let (cells, mut columns) = (counted.tables[0].nonzero(), vec![None; self.sizes.len()]);
         for ((variable, size), stride) in scope.axes().zip(scope.strides()) {
             let states = cells.iter().map(|&(cell, _)| (cell as usize / stride % size) as u16);
@@ -222,17 +222,25 @@ impl<'a> Totals<'a> {
         Ok(Some(Rows { len: cells.len(), columns, masses: Some(cells.iter().map(|(_, mass)| *mass).collect()) }))
     }
 
-    /// Adds to a relation's `factors` those under which it meets its totals.
-    pub fn meet(&self, relation: usize, samples: &[Sample], factors: &mut Vec<Table>) -> Result<()> {
-        let (wanted, is_last) = (&self.wanted[relation], !factors.is_empty());
-        // The cells know nothing of other links.
-        let rows = if is_last { &samples[relation].rows } else { self.rows(relation, samples) };
-        matching::meet(self.variables, (relation, rows), wanted, factors, ROUNDS);
-        let tables = wanted.iter().map(|part| part.relations[0]).dedup().collect_vec();
-        if is_last || !tables.iter().any(|table| self.spec.published.contains(table)) {
-            return Ok(());
+    /// Adds to a relation's `factors` those under which it meets its totals again.
+    pub fn meet_again(&self, relation: usize, sample: &mut Sample, factors: &mut Vec<Table>, census: &mut Census) -> Result<()> {
+        let wanted = &self.wanted[relation];
+        match self.cells((relation, sample), wanted, factors, census)? {
+            Some(cells) => factors.extend(self.meet(relation, &cells)?),
+            None => matching::meet(self.variables, (relation, &sample.rows), wanted, factors, ROUNDS),
         }
-        let masses = reweighted(rows, factors);
+        Ok(())
+    }
+
+    /// The factors under which a relation's `rows` meet its totals.
+    fn meet(&self, relation: usize, rows: &Rows) -> Result<Vec<Table>> {
+        let (wanted, mut factors) = (&self.wanted[relation], Vec::new());
+        matching::meet(self.variables, (relation, rows), wanted, &mut factors, ROUNDS);
+        let tables = wanted.iter().map(|part| part.relations[0]).dedup().collect_vec();
+        if !tables.iter().any(|table| self.spec.published.contains(table)) {
+            return Ok(factors);
+        }
+        let masses = reweighted(rows, &factors);
         let matches = wanted.iter().map(|part| self.matched(relation, rows, part)).collect_vec();
         // Tables that are met by different rows, because of NULLs, need not quite agree.
         let allowed = MET + matches.iter().map(|found| found.null_share).fold(0.0, f64::max);
@@ -240,7 +248,7 @@ impl<'a> Totals<'a> {
             let shares = found.target.shares(&masses);
             self.misses(found, [(part.relations[0], &found.target.totals), (relation, &shares)], allowed)
         };
-        matches.iter().zip(wanted).find_map(misses).map_or(Ok(()), |cells| {
+        matches.iter().zip(wanted).find_map(misses).map_or(Ok(factors), |cells| {
             Err(self.unmet(relation, &tables).detail(format!("Raking does not converge.\n{cells}")).hint(
                 "Its rows lack the combinations that these totals need together. Merge labels in a view, or leave a table out.",
             ))
