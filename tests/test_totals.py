@@ -1,4 +1,4 @@
-"""Published totals: the option `margins`, and censuses that come through `counts` or `population`."""
+"""Published totals: the option `margins`, and censuses given as `counts` or `population`."""
 
 import itertools
 
@@ -229,6 +229,7 @@ def test_a_census_that_comes_only_through_counts(db, survey, population):
     db.run("UPDATE by_bc SET n = n * 5e7")
     counts = {"by_a": "n", "by_bc": "n"}
     learn(db, "survey", "by_a", "by_bc", counts=counts, population=population)
+    assert estimate(db, {"b": "b0"}).basis == "counted in by_bc"
     assert answers(db, "bc", (3, 2)) == pytest.approx(BC, abs=1e-6)
     assert answers(db, "ay", (3, 2)) == pytest.approx(wanted(survey).sum((1, 2)), abs=1e-6)
 

@@ -71,7 +71,7 @@ pub fn findings(
                 variable,
                 holders,
                 population: leaders.iter().map(|&own| &provenance.relations[own]).find(|own| own.holds(position)),
- groups: groups(variable, provenance.relations.iter().positions(|own| own.holds(position))),
+                groups: groups(variable, provenance.relations.iter().positions(|own| own.holds(position))),
             };
             let mut found = Vec::from_iter(link.disagreement());
             let all = link.everyone();

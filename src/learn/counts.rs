@@ -98,7 +98,14 @@ pub struct Counts<'a> {
 impl<'a> Counts<'a> {
     pub fn new(relations: &'a [&'a Rows], sizes: &'a [usize], population: Option<usize>) -> Self {
         let counters = relations.iter().map(|rows| Counter::new(rows, sizes)).collect();
-        Self { relations, sizes, population, published: Vec::new(), totals: relations.iter().map(|rows| rows.total()).collect(), counters }
+        Self {
+            relations,
+            sizes,
+            population,
+            published: Vec::new(),
+            totals: relations.iter().map(|rows| rows.total()).collect(),
+            counters,
+        }
     }
 
     /// The rows of the largest relation.
@@ -119,8 +126,12 @@ impl<'a> Counts<'a> {
         let allowed = only.map_or(0..self.relations.len(), |only| only..only + 1);
         let mut cover: SmallVec<_> = allowed.filter(|&relation| holds_all(self.relations[relation])).collect();
         let is_sample = |relation: &usize| !self.published.contains(relation);
-        let is_sampled = |&own: &usize| (0..self.relations.len()).filter(is_sample).any(|at| self.relations[at].holds(own));
-        if !self.published.is_empty() && is_sampled(&child) && (cover.iter().any(is_sample) || !parents.iter().all(is_sampled)) {
+        let is_sampled =
+            |&own: &usize| (0..self.relations.len()).filter(is_sample).any(|at| self.relations[at].holds(own));
+        if !self.published.is_empty()
+            && is_sampled(&child)
+            && (cover.iter().any(is_sample) || !parents.iter().all(is_sampled))
+        {
             cover.retain(|relation| is_sample(relation));
         }
         cover

@@ -39,13 +39,18 @@ pub fn findings<'a>(
     name: impl Fn(usize) -> &'a str,
 ) -> Vec<Finding> {
     let relations = |cycle: &Cycle| cycle.iter().map(|&(_, relation)| relation).sorted().dedup().collect_vec();
-    let is_settled = |cycle: &Cycle| population.is_some_and(|own| cycle.iter().all(|link| samples[own].rows.holds(link.0)));
-    let (pairs, longer): (Vec<_>, Vec<_>) = cycles(variables.len(), samples).into_iter().partition(|own| own.len() == 2);
+    let is_settled =
+        |cycle: &Cycle| population.is_some_and(|own| cycle.iter().all(|link| samples[own].rows.holds(link.0)));
+    let (pairs, longer): (Vec<_>, Vec<_>) =
+        cycles(variables.len(), samples).into_iter().partition(|own| own.len() == 2);
     let tried = longer.into_iter().chain(pairs.into_iter().take(MOST_CYCLES.1)).filter(|cycle| !is_settled(cycle));
     let found = tried.filter_map(|cycle| Some((misplaced(variables, samples, &cycle)?, cycle)));
     let finding = |(share, cycle): (f64, Cycle)| {
         let links = cycle.iter().map(|&(link, _)| link).sorted().map(|link| &variables[link].name).join(", ");
-        Finding::new(&links, What::Irreconcilable { relations: relations(&cycle).into_iter().map(&name).collect(), share })
+        Finding::new(
+            &links,
+            What::Irreconcilable { relations: relations(&cycle).into_iter().map(&name).collect(), share },
+        )
     };
     found.unique_by(|(_, cycle)| relations(cycle)).map(finding).collect()
 }

@@ -122,7 +122,8 @@ impl Match {
         };
         let totals = places.iter().enumerate().map(share).collect();
         let is_lacking = |&group: &usize| places[group].1 && their_group[group] > 0.0 && own_group[group] == 0.0;
-        let lacking = (0..own.len()).filter(is_lacking).map(|group| (group, their_group[group] / their_total)).collect();
+        let lacking =
+            (0..own.len()).filter(is_lacking).map(|group| (group, their_group[group] / their_total)).collect();
         let nulls = (0..own.len()).filter(|&cell| !places[cell].1);
         let null_share = nulls.map(|cell| own[cell] / own_total + theirs[cell] / their_total).sum();
         let cells = places.iter().map(|place| place.2 as u32).collect_vec();
@@ -133,7 +134,8 @@ impl Match {
     /// A group in words, such as `region = "city" and sex = "F"`.
     pub fn describe(&self, variables: &[Variable], group: usize) -> String {
         let term = |((&variable, states), first): ((&usize, &Vec<usize>), usize)| {
-            let (variable, last) = (&variables[variable], states.iter().rposition(|&own| own == first).unwrap_or(first));
+            let (variable, last) =
+                (&variables[variable], states.iter().rposition(|&own| own == first).unwrap_or(first));
             let label = |state| variable.label(state).map_or("NULL".into(), quoted);
             format!("{} = {}", variable.name, [first, last].into_iter().dedup().map(label).join(" to "))
         };
@@ -146,7 +148,8 @@ impl Match {
 fn fit(mut masses: Vec<f64>, matches: Vec<Match>, rounds: usize) -> Vec<Table> {
     let total: f64 = masses.iter().sum();
     masses.iter_mut().for_each(|mass| *mass /= total);
-    let (layouts, targets): (Vec<_>, Vec<_>) = matches.into_iter().map(|own| ((own.scope, own.cells), own.target)).unzip();
+    let (layouts, targets): (Vec<_>, Vec<_>) =
+        matches.into_iter().map(|own| ((own.scope, own.cells), own.target)).unzip();
     let mut factors = targets.iter().map(|target| vec![1.0; target.totals.len()]).collect_vec();
     let mut before = f64::MAX;
     for _ in 0..rounds / PATIENCE {

@@ -39,12 +39,13 @@ use options::Options;
 use schema::{Sample, Schema};
 use spec::Spec;
 pub use spec::is_among;
-use totals::{Figures, Totals, TotalsReader};
 use statistics::{Census, Statistics};
+use totals::{Figures, Totals, TotalsReader};
 
 pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> Result<Model> {
     let spec = Spec::new(sources, options)?;
-    let mut tidy = TotalsReader { spec: &spec, sources, inner: reader, figures: vec![Default::default(); sources.len()] };
+    let mut tidy =
+        TotalsReader { spec: &spec, sources, inner: reader, figures: vec![Default::default(); sources.len()] };
     let (mut schema, mut samples) = schema::read(&spec, sources, &mut tidy)?;
     let (figures, mut findings) = (tidy.figures, std::mem::take(&mut schema.findings));
     findings.extend(figures.iter().filter_map(|own| own.finding.clone()));
@@ -64,7 +65,8 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     }
     // The network can follow a population by its choice of relations, but totals only by weights.
     let of_network = if totals.exist() { factors.clone() } else { vec![Vec::new(); samples.len()] };
-    let conflicts = |samples: &[Sample]| cycles::findings(variables, samples, spec.population, |own| &sources[own].name);
+    let conflicts =
+        |samples: &[Sample]| cycles::findings(variables, samples, spec.population, |own| &sources[own].name);
     findings.extend(reweight::under(&mut samples, &of_network, conflicts));
 
     census.reader.begin_phase("searching for the graph");
@@ -93,8 +95,9 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         let [singles, families, margins] = census.count(relation, sample, [&singles, &families, margins])?;
         statistics.push(families.tables);
         let Figures { are_exact, units, .. } = figures[relation];
-        let is_published = are_exact && (published.contains(&relation) || spec.population == Some(relation));
-        builder.as_mut().map_or(Ok(()), |own| own.add(margins, Fit { is_published, units, ..Fit::default() }))?;
+        let is_totals = published.contains(&relation) || (are_exact && spec.population == Some(relation));
+        let fit = Fit { is_totals, is_published: is_totals && are_exact, units, ..Fit::default() };
+        builder.as_mut().map_or(Ok(()), |builder| builder.add(margins, fit))?;
         sample.drop_pieces();
         relations.push(Relation {
             name: sources[relation].name.clone(),

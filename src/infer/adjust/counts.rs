@@ -32,9 +32,9 @@ pub fn holders(network: &Network, variables: &[usize]) -> Vec<usize> {
     let relations = network.model().provenance.as_ref().map_or(&[][..], |provenance| &provenance.relations);
     let mut all =
         relations.iter().positions(|relation| variables.iter().all(|&variable| relation.holds(variable))).collect_vec();
-    let is_published = |&own: &usize| network.model().margins.as_ref().is_some_and(|all| all.relations[own].is_published);
-    if let Some(published) = all.iter().copied().find(is_published) {
-        return vec![published];
+    let is_totals = |&own: &usize| network.model().margins.as_ref().is_some_and(|all| all.relations[own].is_totals);
+    if let Some(totals) = all.iter().copied().find(is_totals) {
+        return vec![totals];
     }
     if let Some(population) =
         network.model().margins.as_ref().and_then(|margins| margins.population).filter(|own| all.contains(own))

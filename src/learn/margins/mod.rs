@@ -60,9 +60,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Self> {
         let (mut countings, dropped) = choice::countings(variables, groupings, samples, &preserved)?;
         let mut first_probes = Vec::new();
-        for ((counting, sample), factors) in
-            countings.iter_mut().zip(samples).zip(factors)
-        {
+        for ((counting, sample), factors) in countings.iter_mut().zip(samples).zip(factors) {
             first_probes.push(counting.scopes.len());
             counting.scopes.extend(misfit::probes(groupings, &sample.rows, &preserved, samples.len()));
             counting.factors = factors;

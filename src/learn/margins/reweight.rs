@@ -75,7 +75,8 @@ fn links(variables: &[Variable], samples: &[Sample], totals: &Totals, population
     for &link in &links {
         let (holders, variable) = (holders(&single(link)), &variables[link]);
         let groups = groups(variable, holders.iter().copied());
-        let known = |&holder: &usize| known_by_group(&counters[holder].table(&single(link)).values(), variable, &groups);
+        let known =
+            |&holder: &usize| known_by_group(&counters[holder].table(&single(link)).values(), variable, &groups);
         let counts = holders.iter().map(known).collect_vec();
         if counts.iter().array_combinations().any(|[a, b]| Distance::between(a, b).is_serious) {
             holders.iter().for_each(|&relation| differs[relation] = true);
@@ -83,7 +84,8 @@ fn links(variables: &[Variable], samples: &[Sample], totals: &Totals, population
     }
 
     let raked = (0..samples.len()).map(|relation| totals.raked_variables(relation)).collect_vec();
-    let knows_more = |a: usize, b: usize| raked[a].len() > raked[b].len() && raked[b].iter().all(|own| raked[a].contains(own));
+    let knows_more =
+        |a: usize, b: usize| raked[a].len() > raked[b].len() && raked[b].iter().all(|own| raked[a].contains(own));
     let of_relation = |(relation, Sample { rows, .. }): (usize, &Sample)| {
         let is_needed = population.is_some() || differs[relation];
         if population == Some(relation) || totals.is_table[relation] || !(is_needed || totals.exist()) {

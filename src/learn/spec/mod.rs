@@ -117,7 +117,7 @@ impl Spec {
             let binning = columns.iter().filter_map(|column| bins.get(column)).dedup().at_most_one();
             let candidate = Candidate {
                 is_forced: columns.iter().any(is_forced)
- || (columns.len() > 1 && columns.iter().any(|column| published.contains(&column.0))),
+                    || (columns.len() > 1 && columns.iter().any(|column| published.contains(&column.0))),
                 is_categorical: columns.iter().any(|column| categorical.contains(column)),
                 bins: binning.map_err(|_| parse::conflicting_bins(&name))?.cloned(),
                 columns: columns.iter().sorted().map(spec).collect(),

@@ -223,7 +223,13 @@ impl<'a> Totals<'a> {
     }
 
     /// Adds to a relation's `factors` those under which it meets its totals again.
-    pub fn meet_again(&self, relation: usize, sample: &mut Sample, factors: &mut Vec<Table>, census: &mut Census) -> Result<()> {
+    pub fn meet_again(
+        &self,
+        relation: usize,
+        sample: &mut Sample,
+        factors: &mut Vec<Table>,
+        census: &mut Census,
+    ) -> Result<()> {
         let wanted = &self.wanted[relation];
         match self.cells((relation, sample), wanted, factors, census)? {
             Some(cells) => factors.extend(self.meet(relation, &cells)?),

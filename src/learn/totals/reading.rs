@@ -95,7 +95,8 @@ impl TotalsReader<'_> {
         let value = |row: usize, column: usize| &values[column][rows[row][column] as usize];
         let labels = left_out.iter().cartesian_product(0..usable.len()).map(|(&row, column)| value(row, column));
         let labels = labels.filter(|value| is_mark(value)).unique().collect();
-        figures.finding = (!left_out.is_empty()).then(|| Finding::new(name, What::Sums { rows: left_out.len(), labels }));
+        figures.finding =
+            (!left_out.is_empty()).then(|| Finding::new(name, What::Sums { rows: left_out.len(), labels }));
 
         let masses = kept.iter().map(|&row| masses[row]).collect_vec();
         let (total, unit) = (masses.iter().sum::<f64>(), sums::rounding(&masses));
@@ -108,7 +109,8 @@ impl TotalsReader<'_> {
 
         let scale = if figures.are_exact { (EXACT_ROWS / total).max(1.0) } else { 1.0 };
         let columns = usable.iter().map(|&column| scan.columns[column].wanted.clone()).collect();
-        let mut tidy = Scan::new(Request { columns, memory: usize::MAX, dictionary_memory: usize::MAX, is_weighted: true });
+        let mut tidy =
+            Scan::new(Request { columns, memory: usize::MAX, dictionary_memory: usize::MAX, is_weighted: true });
         for (&row, mass) in kept.iter().zip(masses) {
             tidy.begin_row(Weight { weight: 1.0, copies: mass * scale })?;
             for (place, column) in tidy.columns.iter_mut().enumerate() {

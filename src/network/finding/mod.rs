@@ -83,12 +83,23 @@ pub enum What {
         rows: f64,
     },
     /// So many rows of a relation, which have these labels, are sums of others and were left out.
-    Sums { rows: usize, labels: Listed },
+    Sums {
+        rows: usize,
+        labels: Listed,
+    },
     /// A relation was reweighted: the least and greatest factor as multiples of the mean, its effective
     /// rows before and after, and the share of its rows that is outside the population.
-    Weights { range: [f64; 2], rows: [f64; 2], outside: f64, severity: Severity },
+    Weights {
+        range: [f64; 2],
+        rows: [f64; 2],
+        outside: f64,
+        severity: Severity,
+    },
     /// The pairs of links in these relations are not those of one population, by this share of it.
-    Irreconcilable { relations: Listed, share: f64 },
+    Irreconcilable {
+        relations: Listed,
+        share: f64,
+    },
 }
 
 /// Why a column is no variable.

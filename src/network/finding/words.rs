@@ -234,7 +234,7 @@ impl Finding {
             ),
             What::Sums { rows, labels } => (
                 Notice,
-                format!("left out {} of {name} that only add up others, marked {labels}", counted(*rows, "row")),
+                format!("left out {} of {name}, marked {labels}, for being the sum of others", counted(*rows, "row")),
                 "If such a label is a group of its own, rename it in a view.".into(),
             ),
             What::Weights { range: [least, most], rows: [before, after], outside, severity } => {

@@ -45,7 +45,9 @@ pub struct Fit {
     /// Effective ones, after any reweighting.
     pub rows: f64,
     pub is_reweighted: bool,
-    /// It is a table of totals, which has no sampling error. Its `rows` are then only nominal.
+    /// The others were raked to it, so it alone answers what it holds.
+    pub is_totals: bool,
+    /// It is also known to have no sampling error. Its `rows` are then only nominal.
     pub is_published: bool,
     /// Its rows, or the sum of its weights or counts. Shares have none.
     pub units: Option<f64>,
@@ -158,7 +160,12 @@ impl Margins {
         let is_entry =
             |(key, &(start, end)): (&Key, &(u32, u32))| is_key(key) && start <= end && end as usize <= self.bytes.len();
         let is_fit = |fit: &Fit| {
-            fit.misfit.iter().chain(fit.misfits.values()).chain([&fit.rows]).chain(&fit.units).all(|own| (0.0..1e100).contains(own))
+            fit.misfit
+                .iter()
+                .chain(fit.misfits.values())
+                .chain([&fit.rows])
+                .chain(&fit.units)
+                .all(|own| (0.0..1e100).contains(own))
         };
         let mut variables = self
             .look_ups
