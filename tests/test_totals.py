@@ -137,6 +137,36 @@ def test_totals_move_a_survey_that_lacks_their_variable_through_its_links(db):
     assert prob(db, {"y": "y0"}) == pytest.approx(0.9 * x + 0.3 * (1 - x), abs=1e-6)
 
 
+def test_totals_can_be_the_only_link_between_two_surveys(db):
+    first, second = np.array([[900, 100], [200, 800]]), np.array([[700, 300], [100, 900]])
+    shares = np.array([[0.4, 0.1], [0.2, 0.3]])
+    labelled(db, "one", "ax", first)
+    labelled(db, "two", "by", second)
+    published(db, "census", "ab", shares)
+    learn_with(db, ["one", "two"], ["census"])
+    across = np.einsum("ab,ax,by->xy", shares, first / 1000, second / 1000)
+    assert answers(db, "xy", (2, 2)) == pytest.approx(across, abs=0.003)
+
+
+def test_a_real_null_beside_that_of_a_rollup_is_not_stated(db):
+    labelled(db, "t", "ay", np.array([[40, 10], [10, 40]]))
+    table(db, "census", "a text, n int", [("a0", 2001), ("a1", 8004), (None, 513), (None, 10518)])
+    learn_with(db, ["t"], ["census"])
+    assert prob(db, {"a": "a0"}) == pytest.approx(0.2)
+    assert prob(db, {"y": "y0"}) == pytest.approx(0.2 * 0.8 + 0.8 * 0.2)
+
+
+def test_a_rare_cell_that_the_population_lacks_does_not_upset_the_weights(db):
+    """The one row with a2 has b0, and the population has a2 only with b1."""
+    labelled(db, "people", "ab", np.array([[500, 300], [300, 500], [0, 2]]))
+    labelled(db, "t", "aby", np.array([[[300, 100], [100, 300]]] * 2 + [[[1, 0], [0, 0]]]))
+    learn(db, "people", "t", population="people")
+    assert not findings(db, "warning")
+    assert prob(db, {"y": "y0"}, {"a": "a0"}) == pytest.approx(
+        5 / 8 * 0.75 + 3 / 8 * 0.25, abs=0.002
+    )
+
+
 def test_nulls_in_a_survey_keep_their_rows(db, survey):
     db.run("INSERT INTO survey SELECT a, NULL, c, y FROM survey WHERE a = 'a1' AND b = 'b0'")
     with messages(db) as heard:

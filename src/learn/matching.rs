@@ -9,9 +9,11 @@ use crate::text::quoted;
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 
-/// Raking ends when every group is this near to its share, or when so many rounds no longer help.
-const TOLERANCE: f64 = 1e-11;
+/// Raking ends when no weight changes by more than this part, or when so many rounds no longer help.
+const TOLERANCE: f64 = 1e-9;
 const PATIENCE: usize = 50;
+/// The factors of tables that disagree about some rows grow apart without end. It also ends at this one.
+const DRIFT: f64 = 1e28;
 /// A row outside the population keeps this much of its weight, so that it can still be asked about.
 pub const TRACE: f64 = 1e-9;
 
@@ -152,18 +154,21 @@ fn fit(mut masses: Vec<f64>, matches: Vec<Match>, rounds: usize) -> Vec<Table> {
         matches.into_iter().map(|own| ((own.scope, own.cells), own.target)).unzip();
     let mut factors = targets.iter().map(|target| vec![1.0; target.totals.len()]).collect_vec();
     let mut before = f64::MAX;
-    for _ in 0..rounds / PATIENCE {
-        let steps = rake(&mut masses, &targets, TOLERANCE, PATIENCE);
+    for round in 1..=rounds {
+        let steps = rake(&mut masses, &targets, 0.0, 1);
         factors.iter_mut().flatten().zip(steps.iter().flatten()).for_each(|(factor, step)| *factor *= step);
-        let miss = targets.iter().map(|target| target.miss(&masses)).fold(0.0, f64::max);
-        if miss <= TOLERANCE || miss > 0.98 * before {
+        let is_settled = steps.iter().flatten().all(|step| (step - 1.0).abs() <= TOLERANCE);
+        let drifts = factors.iter().flatten().any(|factor| !(1.0 / DRIFT..DRIFT).contains(factor));
+        let is_stuck = round % PATIENCE == 0 && {
+            let miss = targets.iter().map(|target| target.miss(&masses)).fold(0.0, f64::max);
+            miss > 0.98 * std::mem::replace(&mut before, miss)
+        };
+        if is_settled || drifts || is_stuck {
             break;
         }
-        before = miss;
     }
     let table = |((scope, cells), factors): ((Scope, Vec<u32>), Vec<f64>)| {
-        let factor = |group: u32| if factors[group as usize].is_nan() { 1.0 } else { factors[group as usize] };
-        Table::dense(scope, cells.into_iter().map(|group| factor(group).clamp(1e-30, 1e30)).collect())
+        Table::dense(scope, cells.into_iter().map(|group| factors[group as usize].clamp(1e-40, 1e40)).collect())
     };
     layouts.into_iter().zip(factors).map(table).collect()
 }

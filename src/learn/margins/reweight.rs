@@ -98,8 +98,12 @@ fn links(variables: &[Variable], samples: &[Sample], totals: &Totals, population
         let least_rows = |scope: &Scope| {
             holders(scope).into_iter().map(|holder| samples[holder].totals.effective_rows()).fold(f64::MAX, f64::min)
         };
-        let pairs = pairs
-            .filter(|pair| is_needed && holders(pair).len() > 1 && least_rows(pair) >= PAIR_ROWS * pair.cells() as f64);
+        // The thin cells of one sample's pair would fight the totals in another.
+        let are_peers =
+            |all: Vec<usize>| all.len() > 1 && (population.is_some() || all.iter().map(|&own| &raked[own]).all_equal());
+        let pairs = pairs.filter(|pair| {
+            is_needed && are_peers(holders(pair)) && least_rows(pair) >= PAIR_ROWS * pair.cells() as f64
+        });
         let wanted = |scope: Scope| {
             // A relation that has met more of the totals shows how those move the links.
             let all = holders(&scope);

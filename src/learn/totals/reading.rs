@@ -66,7 +66,7 @@ impl TotalsReader<'_> {
                 .hint("Sum them over some columns in a view, or raise lrbn.learn_memory."));
         }
         let is_counted = weighting.weights.is_none();
-        let may_be_totals = is_declared || is_population || is_counted;
+        let may_be_totals = is_declared || is_counted || (is_population && weighting.counts.is_none());
         let Some(masses) = scan.masses().filter(|masses| may_be_totals && !masses.is_empty() && !scan.is_sample())
         else {
             return Ok(scan);
