@@ -205,8 +205,8 @@ def test_an_imported_model_has_a_probability_and_no_more(db):
     assert "import" in answer.basis
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_intervals_cover_the_truth_in_500_samples(db, weighted):
+@pytest.mark.parametrize(("weighted", "adjust"), [(False, True), (True, True), (True, False)])
+def test_intervals_cover_the_truth_in_500_samples(db, weighted, adjust):
     """P(s) is 1/2; P(y given s) is 0.2 or 0.7; P(z given s) is 0.25 or 0.8."""
     within, across = 0.7, (0.2 * 0.25 + 0.7 * 0.8) / (0.25 + 0.8)
     options = """weights => '{"a": "w", "b": "w"}'""" if weighted else "exclude => '{w}'"
@@ -222,7 +222,7 @@ def test_intervals_cover_the_truth_in_500_samples(db, weighted):
                 TRUNCATE a, b;
                 INSERT INTO a {draws.format(0.7, 0.2, 500)};
                 INSERT INTO b {draws.format(0.8, 0.25, 800)};
-                PERFORM lrbn_learn(ARRAY['a', 'b'], model => 'm', {options});
+                PERFORM lrbn_learn(ARRAY['a', 'b'], model => 'm', adjust => {adjust}, {options});
                 INSERT INTO covered
                 SELECT {within} BETWEEN w.ci_low AND w.ci_high,
                        {across} BETWEEN x.ci_low AND x.ci_high
@@ -231,7 +231,9 @@ def test_intervals_cover_the_truth_in_500_samples(db, weighted):
             END LOOP; END $$"""
     )
     hits = db.row("SELECT sum(within::int), sum(across::int) FROM covered")
-    assert all(460 <= count <= 490 for count in hits), hits
+    # With margins, an interval across relations also allows for an assumption that here is true.
+    assert 460 <= hits[0] <= 490
+    assert 460 <= hits[1] <= (500 if adjust else 490)
 
 
 def test_bounds_from_two_surveys_hold_what_a_third_observed(db, shared_data):

@@ -103,8 +103,5 @@ def test_a_third_survey_corrects_the_income_of_employees(db, shared_data):
            FROM samp_c WHERE labour5 = 1"""
     )
     answer = estimate(db, {"c_neti": "(-Inf,0]"}, {"labour5": 1})
-    print(observed, size, answer)
     assert "combined" in answer.basis
-    # Wilson's interval, as the share is next to nothing.
-    gap = abs(answer.probability - observed)
-    assert gap <= 1.96 * (answer.probability * (1 - answer.probability) / size) ** 0.5
+    assert answer.probability == approx(observed, abs=(observed * (1 - observed) / size) ** 0.5)

@@ -17,6 +17,7 @@ from tests.support import (
     messages,
     prob,
     repeated,
+    share,
     table,
     variables,
 )
@@ -303,3 +304,16 @@ def test_three_samples_of_one_population_give_all_three_pairs(db):
     for name, pair in pairs.items():
         error = np.sqrt(pair * (1 - pair) / 20_000)
         assert (abs(answers(db, name, (3, 3)) - pair) <= 3.5 * error).all()
+
+
+def test_a_survey_in_years_is_raked_to_a_census_in_bands(db):
+    db.run("CREATE TABLE survey AS SELECT 18 + i % 60 AS age, i % 60 * 7 % 10 < 3 OR i % 60 > 50 AS y FROM generate_series(0, 5999) i")
+    bands = [("18 to 29 years", 300), ("30-64", 500), ("65 years and over", 200)]
+    table(db, "census", "age text, n int", [("Total", 1000), *bands])
+    learn(db, "survey", "census", margins=["census"], counts={"census": "n"})
+    ranges = ["age < 30", "age BETWEEN 30 AND 64", "age >= 65"]
+    wanted = sum(n / 1000 * share(db, "survey", "y", own) for (_, n), own in zip(bands, ranges, strict=True))
+    assert prob(db, {"y": True}) == pytest.approx(wanted, abs=1e-6)
+    assert prob(db, {"age": {">=": 65}}) == pytest.approx(0.2, abs=1e-6)
+    assert prob(db, {"age": 20}) == pytest.approx(0.3 / 12, abs=1e-6)
+    assert prob(db, {"y": True}, {"age": 20}) == pytest.approx(share(db, "survey", "y", "age = 20"))

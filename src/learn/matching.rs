@@ -17,15 +17,10 @@ const DRIFT: f64 = 1e28;
 /// A row outside the population keeps this much of its weight, so that it can still be asked about.
 pub const TRACE: f64 = 1e-9;
 
-/// For each state, the number of its group in a relation that does not tell all states apart.
-fn bands(_variable: &Variable, _relation: usize) -> Option<Vec<u16>> {
-    None
-}
-
 /// For each state, the first of those that some of the `relations` cannot tell it from.
 pub fn groups(variable: &Variable, relations: impl IntoIterator<Item = usize>) -> Vec<usize> {
     let mut merged = UnionFind::new(variable.size());
-    for bands in relations.into_iter().filter_map(|relation| bands(variable, relation)) {
+    for bands in relations.into_iter().filter_map(|relation| variable.bands(relation)) {
         let by_band = (0..bands.len()).into_group_map_by(|&state| bands[state]);
         by_band.values().flat_map(|states| states.iter().tuple_windows()).for_each(|(&a, &b)| _ = merged.union(a, b));
     }

@@ -19,7 +19,7 @@ impl Default for Across {
 }
 
 /// The usual size of a correlation that the links leave, where none could be measured.
-const USUAL_CORRELATION: f64 = 0.08;
+const USUAL_CORRELATION: f64 = 0.1;
 
 impl Across {
     /// What such a correlation is multiplied by to give a covariance, for a group with this `variance`

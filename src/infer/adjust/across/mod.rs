@@ -22,8 +22,8 @@ use crate::network::Network;
 use crate::network::conditional::normalize;
 use foldhash::HashMap;
 use itertools::{Itertools, izip};
-use nalgebra::DMatrix;
-use regression::{Design, Source, coefficients};
+use nalgebra::{DMatrix, DVector};
+use regression::{Design, Source, coefficients, shares_in};
 use std::rc::Rc;
 pub use tie::{SMALL, Tie, rows, sources, tie};
 
@@ -88,11 +88,14 @@ pub fn completed(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Rc<Comp
             let singles = to_singles(&network, &scope, [shares(engine, axes[0])?, shares(engine, axes[1])?]);
             let unobserved = through_links(engine, axes, &tie.links, &singles)?;
             let mut cells = unobserved.clone();
-            if let Some(observed) = observed(engine, &scope, &tie, &unobserved)? {
+            // By states, and then by the pieces within them.
+            for part in [network.groupings().coarse(&scope), scope.clone()].iter().dedup() {
+                let shares = super::sum_to(&network, &cells, &scope, part);
+                let Some(observed) = observed(engine, part, &tie, &shares)? else { continue };
                 let weights = third::weights(&third::likelihoods(&observed), &margins(&network).across.strengths);
                 let factors = observed.iter().map(|cell| cell.factor(&weights)).collect_vec();
-                let states = network.groupings().cells_in(&scope, &network.groupings().coarse(&scope));
-                cells.iter_mut().zip(states).for_each(|(cell, state)| *cell *= factors[state as usize]);
+                let groups = network.groupings().cells_in(&scope, part);
+                cells.iter_mut().zip(groups).for_each(|(cell, group)| *cell *= factors[group as usize]);
                 rake(&mut cells, &singles, TOLERANCE, ROUNDS);
             }
             engine.adjusted.bytes += 16 * cells.len() + 8 * tie.links.len();
@@ -114,32 +117,28 @@ fn through_links(engine: &mut Engine, axes: [usize; 2], links: &[usize], singles
     let mut cells = prior(engine, &network.groupings().scope(axes))?.cells;
     let links = regression::usable(&network, links, axes);
     if !links.is_empty() {
-        let mut carried = |source: Source| -> Result<DMatrix<f64>> {
-            let first = coefficients(engine, source, axes[0], &links)?;
-            Ok(&*coefficients(engine, source, axes[1], &links)? * first.transpose())
+        let mut linear = |source: Source| -> Result<DMatrix<f64>> {
+            let [first, second] = axes.map(|axis| coefficients(engine, source, axis, &links));
+            let [rows, columns] = axes.map(|axis| shares_in(engine, source, axis).map(DVector::from));
+            Ok(&*second? * first?.transpose() + columns? * rows?.transpose())
         };
-        let dropped = carried(Source::Counts)? - carried(Source::Network)?;
-        // The network's shares of the two variables give way to the counted ones as well.
-        let modelled = DMatrix::from_column_slice(dropped.nrows(), dropped.ncols(), &cells);
-        let independent = modelled.column_sum() * modelled.row_sum();
-        let counted = singles[0].totals.iter().cartesian_product(&singles[1].totals).map(|(a, b)| a * b);
-        for (cell, dropped, independent, counted) in izip!(&mut cells, &dropped, &independent, counted) {
-            *cell = (*cell + dropped + counted - independent).max(FLOOR * *cell);
+        for (cell, counted, modelled) in izip!(&mut cells, &linear(Source::Counts)?, &linear(Source::Network)?) {
+            // A cell that the network knows to be smaller than the regression does is changed in proportion.
+            *cell = (*cell + (counted - modelled) * *cell / modelled.max(*cell)).max(FLOOR * *cell);
         }
     }
     rake(&mut cells, singles, TOLERANCE, ROUNDS);
     Ok(cells)
 }
 
-/// What the observers of a pair counted, by states, beside what its `unobserved` table expects.
-pub fn observed(engine: &mut Engine, scope: &Scope, tie: &Tie, unobserved: &[f64]) -> Result<Option<Vec<third::Cell>>> {
+/// What the observers of a pair counted, beside what these `shares` of its cells expect.
+pub fn observed(engine: &mut Engine, scope: &Scope, tie: &Tie, shares: &[f64]) -> Result<Option<Vec<third::Cell>>> {
     let network = engine.network.clone();
-    let coarse = network.groupings().coarse(scope);
-    let Some(observed) = counts(engine, &tie.observers, &coarse)? else { return Ok(None) };
-    let sum_to = |cells: &[f64], whole: &Scope, part: &Scope| super::sum_to(&network, cells, whole, part);
-    let totals = [0, 1].map(|place| sum_to(&observed, &coarse, &network.scope([coarse.variables()[place]])));
-    let shares = sum_to(unobserved, scope, &coarse);
-    let mut expected = shares.clone();
-    rake(&mut expected, &to_singles(&network, &coarse, totals), 1e-3, ROUNDS);
-    Ok(Some(third::cells(&observed, &expected, &shares, coarse.sizes()[1])))
+    let Some(observed) = counts(engine, &tie.observers, scope)? else { return Ok(None) };
+    let total = |place: usize| {
+        super::sum_to(&network, &observed, scope, &network.groupings().scope([scope.variables()[place]]))
+    };
+    let mut expected = shares.to_vec();
+    rake(&mut expected, &to_singles(&network, scope, [0, 1].map(total)), 1e-3, ROUNDS);
+    Ok(Some(third::cells(&observed, &expected, shares, scope.sizes()[1])))
 }

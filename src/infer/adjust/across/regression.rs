@@ -78,10 +78,10 @@ pub fn with_link(engine: &mut Engine, source: Source, axis: usize, link: usize) 
     Ok(engine.adjusted.across.with_links.entry((source, axis, link)).or_insert(table).clone())
 }
 
-fn shares_in(engine: &mut Engine, source: Source, link: usize) -> Result<Vec<f64>> {
+pub fn shares_in(engine: &mut Engine, source: Source, axis: usize) -> Result<Vec<f64>> {
     match source {
-        Source::Counts => shares(engine, link),
-        Source::Network => Ok(prior(engine, &engine.network.scope([link]))?.cells),
+        Source::Counts => shares(engine, axis),
+        Source::Network => Ok(prior(engine, &engine.network.groupings().scope([axis]))?.cells),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::infer::adjust::counts::{holders, margins};
 use crate::network::Network;
+use crate::network::margins::Fit;
 use crate::network::provenance::Relation;
 use itertools::Itertools;
 
@@ -33,11 +34,13 @@ pub fn tie(network: &Network, a: usize, b: usize) -> Option<Tie> {
         return None;
     }
     let (observers, rows) = (holders(network, &[a, b]), rows(network, &[a, b]));
-    if observers.iter().any(|&relation| margins.population == Some(relation)) {
+    if observers.iter().any(|&relation| margins.population == Some(relation) || margins.relations[relation].is_totals) {
         return None;
     }
+    // A survey has been raked to the totals, so they have had their say in it.
+    let is_larger = |fit: &Fit| SMALL * fit.rows > rows && (observers.is_empty() || !fit.is_totals);
     let [with_a, with_b] = [a, b].map(|end| {
-        let larger = all.iter().zip(&margins.relations).filter(|(own, fit)| own.holds(end) && SMALL * fit.rows > rows);
+        let larger = all.iter().zip(&margins.relations).filter(|(own, fit)| own.holds(end) && is_larger(fit));
         larger.map(|(own, _)| own.variables.iter().copied()).kmerge().dedup()
     });
     let links = with_a.merge(with_b).tuple_windows().filter_map(|(x, y)| (x == y).then_some(x)).collect_vec();
