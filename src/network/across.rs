@@ -5,21 +5,53 @@ use serde::{Deserialize, Serialize};
 
 /// How many strengths a small sample's prior may have; see `infer::adjust::across::third`.
 pub const STRENGTHS: usize = 11;
+/// It takes so many links that go together to show a hidden trait.
+pub const FEWEST_SIGNS: usize = 3;
+/// The mean size of a correlation that the links leave, where none could be measured.
+const USUAL_CORRELATION: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Across {
     /// How common each strength is among the pairs that only a small relation holds.
     pub strengths: [f64; STRENGTHS],
+    /// Evenly spaced quantiles, from the least to the greatest, of the correlations that the links
+    /// left in the rehearsals. Empty if there were none.
+    pub correlations: Vec<f64>,
+    pub rehearsals: Vec<Rehearsal>,
+    /// The part of the hidden traits' effect that answers take, and the links that are signs of them.
+    pub extrapolation: f64,
+    pub signs: Vec<usize>,
+}
+
+/// How well pairs of a relation's own variables were answered through its links, as if they lay in
+/// different relations. An error is the mean total variation from their counted tables.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rehearsal {
+    pub relation: usize,
+    pub links: Vec<usize>,
+    pub pairs: usize,
+    pub error: f64,
+    /// With independence given the links, and what sampling alone would give.
+    pub independent_error: f64,
+    pub noise: f64,
+    /// The share of cells that a 95% interval held, its width taken from the other pairs.
+    pub coverage: Option<f64>,
+}
+
+/// How the hidden traits show in a variable.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loadings {
+    pub traits: usize,
+    /// Trait after trait, its covariance with each state, divided by the root of the state's share.
+    pub cells: Vec<f32>,
 }
 
 impl Default for Across {
     fn default() -> Self {
-        Self { strengths: [1.0; STRENGTHS] }
+        let (correlations, rehearsals, signs) = Default::default();
+        Self { strengths: [1.0; STRENGTHS], correlations, rehearsals, extrapolation: 0.0, signs }
     }
 }
-
-/// The usual size of a correlation that the links leave, where none could be measured.
-const USUAL_CORRELATION: f64 = 0.1;
 
 impl Across {
     /// What such a correlation is multiplied by to give a covariance, for a group with this `variance`
@@ -29,11 +61,25 @@ impl Across {
     }
 
     /// The size that the correlation of two groups, given the links, stays within at this `level`.
+    /// The rehearsals' own correlations include noise, so a somewhat lower quantile of them is enough.
     pub fn correlation(&self, level: f64) -> f64 {
-        -USUAL_CORRELATION * (1.0 - level * level).ln()
+        let Some(last) = self.correlations.len().checked_sub(1).filter(|&last| last > 0) else {
+            return -USUAL_CORRELATION * (1.0 - level * level).ln();
+        };
+        let place = level * level * last as f64;
+        let below = (place as usize).min(last - 1);
+        self.correlations[below] + (place - below as f64) * (self.correlations[below + 1] - self.correlations[below])
     }
 
-    pub fn validate(&self) -> Result<()> {
-        verify(self.strengths.iter().all(|weight| (1e-9..1e9).contains(weight)), "strengths")
+    pub fn validate(&self, relations: usize, variables: usize) -> Result<()> {
+        let is_size = |size: &f64| (0.0..1e9).contains(size);
+        let is_rehearsal = |own: &Rehearsal| {
+            own.relation < relations
+                && own.links.iter().all(|&link| link < variables)
+                && [own.error, own.independent_error, own.noise].iter().chain(&own.coverage).all(is_size)
+        };
+        verify(self.strengths.iter().all(|weight| (1e-9..1e9).contains(weight)), "strengths")?;
+        let are_sizes = self.correlations.iter().chain([&self.extrapolation]).all(is_size);
+        verify(are_sizes && self.rehearsals.iter().all(is_rehearsal), "rehearsals")
     }
 }

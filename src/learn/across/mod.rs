@@ -21,7 +21,7 @@ pub fn measure(network: &Rc<Network>) -> Result<Across> {
     let mut engine = Engine::new(network.clone(), Limits::LEARNING);
     match usual_strengths(&mut engine) {
         Err(error) if error.kind == Kind::Limit => Ok(Across::default()),
-        strengths => Ok(Across { strengths: strengths? }),
+        strengths => Ok(Across { strengths: strengths?, ..Across::default() }),
     }
 }
 

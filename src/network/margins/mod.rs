@@ -183,6 +183,6 @@ impl Margins {
             && self.preserved.iter().all(|own| own.is_sorted_by(|a, b| a < b))
             && variables.all(|&variable| variable < count);
         verify(is_sound, "margins")?;
-        self.across.validate()
+        self.across.validate(relations, count)
     }
 }
