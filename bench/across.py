@@ -8,7 +8,7 @@ from statistics import fmean, geometric_mean
 import numpy as np
 import pandas as pd
 
-from bench import matching, splits
+from bench import matching, recovery, splits
 from bench.database import Database, Options
 from bench.harness import Run
 from bench.matching import Answers
@@ -17,6 +17,8 @@ from bench.splits import Pair, Split
 
 MODEL = "across"
 THIRD_SIZES = (50, 200, 1_000, 5_000)
+GROUP_ROWS = 20
+INDEPENDENT = "`extrapolate => false`"
 ERROR = "Total variation of two-variable tables from the full survey."
 
 
@@ -78,10 +80,12 @@ def surveys(run: Run) -> None:
             "SQL join": trial.error_of(matching.joined),
             "LightGBM": trial.error_of(matching.boosted),
         }
+        trial.learn({"extrapolate": False})
+        errors[INDEPENDENT] = trial.error()
         trial.learn()
         return errors | {"lrbn": trial.error()}
 
-    methods = ["SQL join", "LightGBM"]
+    methods = ["SQL join", "LightGBM", INDEPENDENT]
     table = Table(
         "Surveys: across two tables",
         f"{ERROR} All but the first are multiples of the ridge logit's. {run.seeds_note()}",
@@ -122,6 +126,73 @@ def third(run: Run) -> None:
     if mean := geometric_means(rows):
         cells = [at_most(own, 0.65) if size == "1,000" else own for size, own in mean.items()]
         table.row("geometric mean", *cells)
+
+
+def cells(trial: Trial, level: float) -> pd.DataFrame:
+    """The estimate and the truth of each label given each label of the other sample."""
+    found = []
+    for pair in trial.split.across():
+        for asked, given in (pair, pair[::-1]):
+            truth = pd.crosstab(trial.full[given], trial.full[asked], normalize="index")
+            first, second = (trial.samples if (asked, given) == pair else trial.samples[::-1])
+            counts = second[given].value_counts()
+            labels = [list(first[asked].unique()), list(counts[counts >= GROUP_ROWS].index)]
+            query = """SELECT a, g, ci_low, ci_high, lower_bound, upper_bound
+                       FROM unnest(%s::text[]) a, unnest(%s::text[]) g,
+                            lrbn_estimate(%s, jsonb_build_object(%s::text, a),
+                                          jsonb_build_object(%s::text, g), %s)"""
+            rows = trial.db.execute(query, *labels, MODEL, asked, given, level)
+            found += [(truth.at[group, label], *ends) for label, group, *ends in rows]
+    return pd.DataFrame(found, columns=["truth", "low", "high", "lower", "upper"])
+
+
+def intervals(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        trial.learn()
+        wide, narrow = cells(trial, 0.95), cells(trial, 0.8)
+        bounded = wide.truth.between(wide.lower - 0.005, wide.upper + 0.005)
+        return {
+            "Held at 0.95": wide.truth.between(wide.low, wide.high).mean(),
+            "Mean width": (wide.high - wide.low).mean(),
+            "Held at 0.8": narrow.truth.between(narrow.low, narrow.high).mean(),
+            "Held by the bounds": bounded.mean(),
+            "Their width": (wide.upper - wide.lower).mean(),
+        }
+
+    rows = {name: means(run, split, measure) for name, split in chosen(run).items()}
+    if rows:
+        figures = pd.DataFrame(rows).T
+        table = Table(
+            "Surveys: intervals and bounds across two tables",
+            f"The share of cells whose truth they hold, in groups of at least {GROUP_ROWS} rows."
+            f" The bounds may miss by half a point. {run.seeds_note()}",
+            ["Split", *figures.columns],
+        )
+        for name, own in [*figures.iterrows(), ("mean", figures.mean())]:
+            table.row(name, *own)
+
+
+def independent(run: Run) -> None:
+    def measure(trial: Trial) -> dict[str, float]:
+        trial.learn({"extrapolate": False})
+        errors = {"independent": trial.error()}
+        trial.learn()
+        wide = cells(trial, 0.95)
+        return errors | {"lrbn": trial.error(), "held": wide.truth.between(wide.low, wide.high).mean()}
+
+    table = Table(
+        "Where independence given the links is true",
+        f"Errors across two samples of 10,000 rows, against {splits.DRAWN_ROWS:,}. {run.seeds_note()}",
+        ["Split", INDEPENDENT, "lrbn", "Ratio", "Held at 0.95"],
+    )
+    cases = {name: own for net in run.among(recovery.NETWORKS) for name, own in splits.of_network(net).items()}
+    for name, split in cases.items():
+        errors = means(run, split, measure)
+        ratio = errors["lrbn"] / errors["independent"]
+        table.row(name, errors["independent"], errors["lrbn"], at_most(ratio, 1.1), errors["held"])
+    errors = means(run, splits.TWO_TRAITS, measure)
+    ratio = errors["lrbn"] / errors["independent"]
+    table.row("two traits that look like one", errors["independent"], errors["lrbn"], ratio, errors["held"])
 
 
 def within(run: Run) -> None:
@@ -165,4 +236,4 @@ def thin(run: Run) -> None:
         table.row(name, *errors.values(), at_most(errors["lrbn"] / errors["join"], target))
 
 
-PARTS = (surveys, third, within, thin)
+PARTS = (surveys, third, intervals, independent, within, thin)

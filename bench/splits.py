@@ -1,5 +1,6 @@
 """Surveys split into two samples that share some columns, by topic or at random."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
@@ -12,6 +13,8 @@ Pair = tuple[str, str]
 
 RANDOM_COLUMNS = 24
 """A random split has at most so many columns."""
+DRAWN_ROWS = 200_000
+"""So many rows stand for a population that is known by its distribution."""
 NO_ANSWERS = {"fnlwgt", "wtmec2yr", "sdmvstra", "sdmvpsu", "ww", "hh_p_id"}
 """Weights and keys."""
 
@@ -25,6 +28,7 @@ class Split:
     only_first: str
     only_second: str
     rows: int | None = None
+    read: Callable[[str], pd.DataFrame] = datasets.survey
 
     def relations(self) -> list[list[str]]:
         return [f"{self.shared} {own}".split() for own in (self.only_first, self.only_second)]
@@ -37,7 +41,7 @@ class Split:
 
     def full(self) -> pd.DataFrame:
         columns = f"{self.shared} {self.only_first} {self.only_second}".split()
-        return datasets.categorised(datasets.survey(self.survey)[columns])
+        return datasets.categorised(self.read(self.survey)[columns])
 
     def samples(self, full: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
         """Two samples with no row in common."""
@@ -139,3 +143,31 @@ def of_survey(survey: str) -> dict[str, Split]:
     if datasets.survey(survey).shape[1] > 12:
         found |= {f"{survey}, at random {seed}": at_random(survey, seed) for seed in (1, 2)}
     return found
+
+
+def of_network(name: str) -> dict[str, Split]:
+    """Each of its projections against the other two. The links separate them."""
+    projections, found = [set(own) for own in datasets.projections(name)], {}
+    for number, first in enumerate(projections):
+        second = set().union(*projections[:number], *projections[number + 1 :])
+        random = np.random.default_rng(0)
+        own = [random.permutation(sorted(part))[:14] for part in (first - second, second - first)]
+        shared, *own_lists = (" ".join(part) for part in (sorted(first & second), *own))
+        found[f"{name} {number + 1}"] = Split(
+            name, shared, own_lists[0], own_lists[1], 10_000, lambda net: datasets.sample(net, DRAWN_ROWS, 1)
+        )
+    return found
+
+
+def two_traits(_: str) -> pd.DataFrame:
+    """Four related links drive two traits alike, which are otherwise unrelated. Each shows in one sample."""
+    random = np.random.default_rng(0)
+    links = random.normal(size=(DRAWN_ROWS, 1)) + random.normal(size=(DRAWN_ROWS, 4)) > 0
+    columns = {f"s{number}": link for number, link in enumerate(links.T)}
+    for side in "yz":
+        trait = (links.sum(axis=1) - 2) / 2 + random.normal(size=DRAWN_ROWS)
+        columns |= {f"{side}{own}": trait + random.normal(size=DRAWN_ROWS) > 0 for own in range(4)}
+    return pd.DataFrame(columns)
+
+
+TWO_TRAITS = Split("two traits", "s0 s1 s2 s3", "y0 y1 y2 y3", "z0 z1 z2 z3", 10_000, two_traits)

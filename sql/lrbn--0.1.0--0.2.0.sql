@@ -71,12 +71,13 @@ CREATE FUNCTION @extschema@.lrbn_learn(
     missing jsonb DEFAULT NULL,
     preserve jsonb DEFAULT NULL,
     adjust boolean DEFAULT NULL,
-    margins text[] DEFAULT NULL
+    margins text[] DEFAULT NULL,
+    extrapolate boolean DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
-    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[]
+    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean
 ) IS 'learn one model from the relations, with options, and return its name';
 
 DO $$

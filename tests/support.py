@@ -53,6 +53,7 @@ OPTION_TYPES = {
     "missing": "jsonb",
     "preserve": "jsonb",
     "adjust": "boolean",
+    "extrapolate": "boolean",
     "margins": "text[]",
 }
 

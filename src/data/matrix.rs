@@ -1,6 +1,9 @@
 //! The linear algebra of tables of shares.
 
+use itertools::Itertools;
 use nalgebra::{DMatrix, SymmetricEigen};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 /// One over the root of a share, or zero for a group without rows.
 #[inline]
@@ -30,4 +33,21 @@ pub fn root(symmetric: DMatrix<f64>, change: impl Fn(f64) -> f64) -> DMatrix<f64
     let Some(SymmetricEigen { mut eigenvectors, eigenvalues }) = found else { return DMatrix::zeros(size, size) };
     eigenvectors.column_iter_mut().zip(&eigenvalues).for_each(|(mut own, &value)| own *= change(value).max(0.0).sqrt());
     eigenvectors
+}
+
+/// Up to so many orthonormal columns that span most of those of `matrix`.
+pub fn leading_directions(matrix: &DMatrix<f64>, most: usize) -> DMatrix<f64> {
+    let scaled = match matrix.nrows() <= matrix.ncols() {
+        true => root(matrix * matrix.transpose(), |square| square),
+        false => matrix * root(matrix.transpose() * matrix, |_| 1.0),
+    };
+    let lengths = scaled.column_iter().map(|own| own.norm()).enumerate().filter(|(_, length)| *length > 1e-5);
+    let longest = lengths.k_largest_by(most, |a, b| a.1.total_cmp(&b.1)).collect_vec();
+    DMatrix::from_fn(matrix.nrows(), longest.len(), |row, at| scaled[(row, longest[at].0)] / longest[at].1)
+}
+
+/// Up to so many columns in general position, the same ones every time.
+pub fn random_directions(size: usize, most: usize) -> DMatrix<f64> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    DMatrix::from_fn(size, most.min(size), |_, _| rng.random::<f64>() - 0.5)
 }

@@ -44,6 +44,10 @@ struct Posteriors {
 pub struct Engine {
     pub network: Rc<Network>,
     pub limits: Limits,
+    /// It takes variables of different relations to be independent given the links, whatever the model says.
+    pub(super) is_independent: bool,
+    /// One that does, for comparison.
+    twin: Option<Box<Engine>>,
     plans: PlanCache,
     pub(super) adjusted: Cache,
     /// By the number of the plan.
@@ -62,6 +66,8 @@ impl Engine {
         Self {
             network,
             limits,
+            is_independent: false,
+            twin: None,
             plans,
             adjusted: Cache::default(),
             posteriors,
@@ -75,7 +81,9 @@ impl Engine {
 
     /// What the plans, the remembered answers and the working space take.
     pub fn bytes(&self) -> usize {
-        self.cached_bytes() + 8 * (self.arena.capacity() + self.answer.capacity())
+        self.twin.as_ref().map_or(0, |twin| twin.bytes())
+            + self.cached_bytes()
+            + 8 * (self.arena.capacity() + self.answer.capacity())
     }
 
     fn cached_bytes(&self) -> usize {
@@ -84,7 +92,15 @@ impl Engine {
     }
 
     pub fn forget(&mut self) {
-        *self = Self::new(self.network.clone(), self.limits);
+        *self = Self { is_independent: self.is_independent, ..Self::new(self.network.clone(), self.limits) };
+    }
+
+    /// An engine that answers as if the model had been learned with `extrapolate => false`.
+    pub(super) fn independent(&mut self) -> &mut Self {
+        let new = || Box::new(Self { is_independent: true, ..Self::new(self.network.clone(), self.limits) });
+        let twin = self.twin.get_or_insert_with(new);
+        twin.limits = Limits { cache_bytes: self.limits.cache_bytes / 2, ..self.limits };
+        twin
     }
 
     /// Forgets the raked tables if they take more than their half of the cache.

@@ -8,12 +8,13 @@ use super::bounds::bounds;
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::interval::{network_rows, wilson, with_own_share};
+use super::interval::{network_rows, widened, wilson, with_own_share};
 use super::linked::linked;
 use super::query::{self, Probability};
 use super::stacked;
 use crate::error::{Error, Result};
 use crate::network::Network;
+use crate::network::across::Across;
 use crate::network::margins::Margins;
 use crate::text::list;
 use itertools::Itertools;
@@ -60,7 +61,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
             return estimate(Some((0.0, 1.0)), Some((0.0, 1.0)), format!("no rows: {never}"));
         }
         let links = stacked::ties(engine, &asked, evidence)?.unwrap_or_default();
-        let interval = wilson(probability, stacked_rows(engine, variable, rival, &given)?, level);
+        let interval = stacked_interval(engine, (probability, level), [variable, rival], &given)?;
         let through = if links.is_empty() { "nothing".into() } else { names(&links) };
         return estimate(Some(interval), Some((0.0, 1.0)), format!("linked through {through}; {never}"));
     }
@@ -75,15 +76,16 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
         is_unmet |= network.model().margins.is_some() && never_known(engine, variable, evidence)?.is_some();
     }
     let (basis, axes) = (Basis::new(&network, provenance, event, &both), found.layout.axes());
-    let mut described = None;
+    let (mut described, mut assumed) = (None, None);
     let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), None) => {
             let rows = network_rows(engine, provenance, &given, &both)?;
             (wilson(probability, rows, level), bounds(engine, sides, &given, &both)?)
         }
-        (Basis::Linked(sides), Some(_)) => {
-            let found = linked(engine, (probability, level), &event.variables().collect_vec(), &given, &both)?;
+        (Basis::Linked(sides), Some(margins)) => {
+            let found = linked(engine, (probability, level), (event, evidence), &given, &both)?;
             described = basis::describe_linked(&network, provenance, &found);
+            assumed = Some(found.remarks(&margins.across));
             let (low, high) = bounds(engine, sides, &given, &both)?;
             let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
             let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
@@ -132,9 +134,9 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     for Cut { variable, inner, outer } in basis::cuts(&network, &both, &axes) {
         let highest =
             if asked.contains(&variable) { (probability * outer).min(1.0) } else { 1.0 - inner * (1.0 - probability) };
-        let widened = (interval.0.min(probability * inner), interval.1.max(highest));
-        unsure.extend((widened != interval).then_some(variable));
-        interval = widened;
+        let wider = (interval.0.min(probability * inner), interval.1.max(highest));
+        unsure.extend((wider != interval).then_some(variable));
+        interval = wider;
     }
     let (sources, coarse_links) = match &basis {
         Basis::Linked(sides) => (sides.clone(), bands::coarse_links(&network, sides)),
@@ -144,6 +146,7 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     };
     let remarks = [
         Some(described),
+        assumed,
         bands::widen(&network, &sources, (&asked, &given, &both), [&mut interval, &mut bounds]).or(coarse_links),
         extrapolated,
         coarsened(&network, event, &given, &axes),
@@ -173,8 +176,14 @@ fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: 
     relations.iter().map(of_relation).fold(0.0, f64::max)
 }
 
-/// The rows of the smaller half of a stack, or of the other half that meet the evidence.
-fn stacked_rows(engine: &mut Engine, variable: usize, rival: usize, given: &Evidence) -> Result<f64> {
+/// It rests on the rows of the smaller half of a stack, or of the other half that meet the evidence,
+/// and allows for the default error of assuming independence.
+fn stacked_interval(
+    engine: &mut Engine,
+    (probability, level): (f64, f64),
+    [variable, rival]: [usize; 2],
+    given: &Evidence,
+) -> Result<(f64, f64)> {
     let network = engine.network.clone();
     let known = |variable: usize| -> f64 {
         let holders = network.model().provenance.iter().flat_map(|provenance| provenance.holders(variable));
@@ -189,7 +198,13 @@ fn stacked_rows(engine: &mut Engine, variable: usize, rival: usize, given: &Evid
         .iter()
         .flat_map(|provenance| provenance.holders(rival))
         .map(|relation| relation.effective_rows());
-    Ok(known(variable).min(all.sum::<f64>() * engine.ln_probability(&given.only(|other| other != variable))?.exp()))
+    let all: f64 = all.sum();
+    let rows = known(variable).min(all * engine.ln_probability(&given.only(|other| other != variable))?.exp());
+    let group =
+        (all * engine.ln_probability(&given.only(|other| other == rival))?.exp() / known(rival)).clamp(1e-9, 1.0);
+    let unit = |share: f64| Across::unit(share * (1.0 - share), share * (1.0 - share));
+    let reach = Across::default().correlation(level) * unit(probability) * unit(group) / group;
+    Ok(widened(probability, wilson(probability, rows, level), reach * reach))
 }
 
 /// The estimate of a question without an answer, if the rows say why it has none.

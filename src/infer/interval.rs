@@ -78,6 +78,12 @@ pub fn with_own_share(share: f64, rows: f64, level: f64) -> (f64, f64) {
     (low.min(share - reach).max(0.0), high.max(share + reach).min(1.0))
 }
 
+/// The interval around a `share` with the `square` of a further reach added to that of each of its own.
+pub fn widened(share: f64, (low, high): (f64, f64), square: f64) -> (f64, f64) {
+    let reach = |end: f64| ((share - end).powi(2) + square).sqrt();
+    ((share - reach(low)).max(0.0), (share + reach(high)).min(1.0))
+}
+
 /// The normal deviate within which a share of `level` lies.
 pub fn z(level: f64) -> f64 {
     -Normal::standard().inverse_cdf((1.0 - level) / 2.0)

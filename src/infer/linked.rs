@@ -6,9 +6,11 @@
 
 use super::adjust::across::regression::{Source, coefficients, usable};
 use super::adjust::across::{self, Completed};
+use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::interval::{network_rows, wilson, z};
+use super::interval::{network_rows, widened, wilson, z};
+use super::query;
 use crate::error::Result;
 use crate::network::across::Across;
 use itertools::{Itertools, iproduct, izip};
@@ -23,8 +25,10 @@ const TRACE: f64 = 1e-6;
 #[derive(Default)]
 pub struct Linked {
     pub interval: (f64, f64),
-    /// What it would be from sampling alone.
-    pub sampling_reach: f64,
+    /// The part of its width that sampling alone would give.
+    pub sampled_share: f64,
+    /// How far hidden traits moved the answer from that of independence given the links.
+    pub shift: f64,
     /// The standard error of the observers by themselves, if they hold the whole question.
     pub observed_error: Option<f64>,
     /// The small relations that observed some pair, and the links of all pairs.
@@ -50,14 +54,15 @@ struct PairError {
     observed: Option<f64>,
 }
 
-/// `both` is the evidence `given` together with the event, whose variables are `asked`.
+/// `both` is the evidence `given` together with the event.
 pub fn linked(
     engine: &mut Engine,
     (probability, level): (f64, f64),
-    asked: &[usize],
+    (event, evidence): (&Condition, &Evidence),
     given: &Evidence,
     both: &Evidence,
 ) -> Result<Linked> {
+    let asked = &event.variables().collect_vec();
     let (network, mut found) = (engine.network.clone(), Linked::default());
     let variables = both.variables().collect_vec();
     let is_apart = |a: usize, b: usize| across::tie(&network, a, b).is_some();
@@ -105,13 +110,29 @@ pub fn linked(
     } else {
         network_rows(engine, network.provenance("an interval")?, given, both)?
     };
-    let (low, high) = wilson(probability, rows, level);
-    let ends = |square: f64| {
-        let reach = |end: f64| ((probability - end).powi(2) + square).sqrt();
-        ((probability - reach(low)).max(0.0), (probability + reach(high)).min(1.0))
-    };
-    let sampled = ends(sampling);
-    Ok(Linked { interval: ends(whole), sampling_reach: (sampled.1 - sampled.0) / 2.0, ..found })
+    let ends = |square: f64| widened(probability, wilson(probability, rows, level), square);
+    let (sampled, (mut low, mut high)) = (ends(sampling), ends(whole));
+    // No data can tell one hidden trait from two that the links drive alike.
+    if network.model().margins.as_ref().is_some_and(|margins| margins.across.extrapolation > 0.0)
+        && let Some(independent) = query::probability(engine.independent(), event, evidence)?
+    {
+        (low, high) = (low.min(independent.value), high.max(independent.value));
+        found.shift = probability - independent.value;
+    }
+    let sampled_share = ((sampled.1 - sampled.0) / (high - low)).min(1.0);
+    Ok(Linked { interval: (low, high), sampled_share, ..found })
+}
+
+impl Linked {
+    /// Says what was assumed, and what the interval is made of.
+    pub fn remarks(&self, across: &Across) -> String {
+        let source = if across.correlations.is_empty() { "a default" } else { "rehearsed" };
+        let width = format!("{:.0}% of the interval is sampling, and the rest is {source}", 100.0 * self.sampled_share);
+        match self.shift.abs() >= 5e-4 {
+            true => format!("shifted by {:+.3} from independence given the links; {width}", self.shift),
+            false => width,
+        }
+    }
 }
 
 /// Of P(`both` on `a` | `given` on `a`, `both` on `b`). The `table` has `a` last.

@@ -27,6 +27,7 @@ pub struct Options {
     pub preserve: Option<Json>,
     pub adjust: Option<bool>,
     pub margins: Option<Vec<String>>,
+    pub extrapolate: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// How many strengths a small sample's prior may have; see `infer::adjust::across::third`.
 pub const STRENGTHS: usize = 11;
+pub const MOST_TRAITS: usize = 20;
 /// It takes so many links that go together to show a hidden trait.
 pub const FEWEST_SIGNS: usize = 3;
 /// The mean size of a correlation that the links leave, where none could be measured.
@@ -18,7 +19,8 @@ pub struct Across {
     /// left in the rehearsals. Empty if there were none.
     pub correlations: Vec<f64>,
     pub rehearsals: Vec<Rehearsal>,
-    /// The part of the hidden traits' effect that answers take, and the links that are signs of them.
+    /// The number of hidden traits, the multiple of their effect that answers take, and the links that are signs of them.
+    pub traits: usize,
     pub extrapolation: f64,
     pub signs: Vec<usize>,
 }
@@ -38,18 +40,10 @@ pub struct Rehearsal {
     pub coverage: Option<f64>,
 }
 
-/// How the hidden traits show in a variable.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Loadings {
-    pub traits: usize,
-    /// Trait after trait, its covariance with each state, divided by the root of the state's share.
-    pub cells: Vec<f32>,
-}
-
 impl Default for Across {
     fn default() -> Self {
         let (correlations, rehearsals, signs) = Default::default();
-        Self { strengths: [1.0; STRENGTHS], correlations, rehearsals, extrapolation: 0.0, signs }
+        Self { strengths: [1.0; STRENGTHS], correlations, rehearsals, traits: 0, extrapolation: 0.0, signs }
     }
 }
 
@@ -80,6 +74,6 @@ impl Across {
         };
         verify(self.strengths.iter().all(|weight| (1e-9..1e9).contains(weight)), "strengths")?;
         let are_sizes = self.correlations.iter().chain([&self.extrapolation]).all(is_size);
-        verify(are_sizes && self.rehearsals.iter().all(is_rehearsal), "rehearsals")
+        verify(are_sizes && self.traits <= MOST_TRAITS && self.rehearsals.iter().all(is_rehearsal), "rehearsals")
     }
 }

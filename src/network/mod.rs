@@ -159,6 +159,10 @@ impl Network {
         }
     }
 
+    pub fn margins_mut(&mut self) -> Option<&mut Margins> {
+        self.model.margins.as_mut()
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.model.variables
     }

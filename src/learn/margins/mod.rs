@@ -7,6 +7,7 @@ mod misfit;
 pub mod reweight;
 mod thinning;
 
+use super::across;
 use super::schema::Sample;
 use super::spec::Spec;
 use crate::data::counting::{Counted, Counting};
@@ -160,13 +161,21 @@ impl<'a> Builder<'a> {
         self.margins.look_ups =
             self.determines.into_iter().filter_map(|(pair, holds)| holds.then_some(pair)).sorted().collect();
         let factors = self.countings.into_iter().map(|counting| counting.factors).collect();
-        Ok(Sealed { margins: self.margins, factors, probes: self.probes, strong: self.strong, findings: self.findings })
+        Ok(Sealed {
+            margins: self.margins,
+            extrapolates: self.spec.extrapolates,
+            factors,
+            probes: self.probes,
+            strong: self.strong,
+            findings: self.findings,
+        })
     }
 }
 
 /// Margins that wait for their network.
 pub struct Sealed {
     margins: Margins,
+    extrapolates: bool,
     /// By which each relation is reweighted.
     factors: Vec<Vec<Table>>,
     probes: Vec<Vec<Table>>,
@@ -181,13 +190,17 @@ impl Sealed {
         self.findings.extend(lost_edges(&model, self.strong));
         model.margins = Some(self.margins);
 
-        let network = Rc::new(Network::new("", model)?);
+        let mut network = Rc::new(Network::new("", model)?);
         let calibrations = calibration::fit(&network, samples, &self.factors);
+        let (found, loadings) = across::rehearse(&network, self.extrapolates)?;
+        let margins = Rc::get_mut(&mut network).and_then(Network::margins_mut).expect("the engine is gone");
+        margins.across = found;
+        loadings.iter().try_for_each(|(variable, own)| margins.add_loadings(*variable, own))?;
+        let strengths = across::usual_strengths(&network)?;
         let (misfits, missed) = misfit::measure(&network, &self.probes)?;
-        let across = super::across::measure(&network)?;
         let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
         let margins = model.margins.as_mut().expect("just set");
-        margins.across = across;
+        margins.across.strengths = strengths;
         calibrations.iter().try_for_each(|(variable, calibration)| margins.add_calibration(*variable, calibration))?;
         margins.relations.iter_mut().zip(misfits).for_each(|(fit, own)| (fit.misfit, fit.misfits) = own);
         model

@@ -37,6 +37,7 @@ pub struct Spec {
     /// Whether the model keeps margins, and the sets of candidates that it keeps them for beside the pairs.
     pub adjusts: bool,
     pub preserved: Vec<Vec<usize>>,
+    pub extrapolates: bool,
     /// The columns that their name or type rules out.
     pub findings: Vec<Finding>,
 }
@@ -71,8 +72,10 @@ impl Spec {
         let excluded = set("exclude", &mut options.exclude.iter().flatten())?;
         let categorical = set("categorical", &mut options.categorical.iter().flatten())?;
         let (preserve, adjusts) = (parse::preserve(options)?, options.adjust.unwrap_or(options.smoothing.is_none()));
-        if !adjusts && !preserve.is_empty() {
-            return Err(Error::invalid("preserve needs the margins that adjust keeps").hint("Give adjust => true."));
+        if !adjusts && (!preserve.is_empty() || options.extrapolate == Some(true)) {
+            let option = if preserve.is_empty() { "extrapolate" } else { "preserve" };
+            let message = format!("{option} needs the margins that adjust keeps");
+            return Err(Error::invalid(message).hint("Give adjust => true."));
         }
         let mut required = set("required_edges", &mut options.required_edges.iter().flatten().flatten())?;
         required.extend(set("preserve", &mut preserve.iter().flatten())?);
@@ -163,6 +166,7 @@ impl Spec {
         };
         Ok(Self {
             adjusts,
+            extrapolates: options.extrapolate.unwrap_or(true),
             preserved: preserve.iter().map(|set| one_each(set, "preserve")).try_collect()?,
             required_edges: required.try_collect()?,
             forbidden_edges: options

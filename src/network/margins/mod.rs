@@ -20,6 +20,7 @@ enum Key {
     /// A relation, a numeric variable, and the variable by which it is summed.
     Means(usize, usize, usize),
     Calibration(usize),
+    Loadings(usize),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -105,6 +106,17 @@ impl Margins {
         self.insert(Key::Calibration(variable), calibration)
     }
 
+    pub fn add_loadings(&mut self, variable: usize, loadings: &[f32]) -> Result<()> {
+        self.insert(Key::Loadings(variable), &loadings)
+    }
+
+    /// Trait after trait, its covariance with each of the variable's standardised states, of which there are so many.
+    pub fn loadings(&self, variable: usize, size: usize) -> Result<Option<Vec<f32>>> {
+        let Some(found): Option<Vec<f32>> = self.get(&Key::Loadings(variable))? else { return Ok(None) };
+        let is_sound = found.len() == size * self.across.traits && found.iter().all(|own| own.abs() < 1e6);
+        verify(is_sound, "loadings").map(|()| Some(found))
+    }
+
     /// The scopes under which a relation has counts for `variables`, which are in order.
     pub fn scopes(&self, relation: usize, variables: &[usize], groupings: &Groupings) -> Vec<Scope> {
         let own =
@@ -157,7 +169,7 @@ impl Margins {
                     && variables.is_sorted_by(|a, b| a < b)
                     && variables.iter().zip(axes).all(is_axis)
             }
-            Key::Means(..) | Key::Calibration(_) => true,
+            Key::Means(..) | Key::Calibration(_) | Key::Loadings(_) => true,
         };
         let is_entry =
             |(key, &(start, end)): (&Key, &(u32, u32))| is_key(key) && start <= end && end as usize <= self.bytes.len();

@@ -57,6 +57,7 @@ fn options(call: &Call) -> Result<Options> {
         preserve: json(19, "preserve")?,
         adjust: call.scalar(20)?,
         margins: call.texts(21, "margins")?,
+        extrapolate: call.scalar(22)?,
     })
 }
 

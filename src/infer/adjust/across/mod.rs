@@ -5,14 +5,16 @@
 //! |---|---|---|
 //! | The network's table | | |
 //! | Independence given the links | What the links carry in the counts, less what they carry in the network | [`regression`] |
+//! | Hidden traits, if rehearsals spoke for them | What the links leave of their effect | [`traits`] |
 //! | A small sample that observed both | As much of its difference as is not noise | [`third`] |
 
 pub mod regression;
 pub mod third;
 mod tie;
+pub mod traits;
 
 use super::TABLE_CELLS;
-use super::counts::{counts, holders, margins, prior, single};
+use super::counts::{counts, holders, margins, pair, prior, single};
 use crate::data::rake::{Target, rake};
 use crate::data::table::{PerVariable, Scope};
 use crate::error::Result;
@@ -38,6 +40,8 @@ pub struct Cache {
     with_links: HashMap<(Source, usize, usize), Rc<DMatrix<f64>>>,
     designs: HashMap<(Source, PerVariable), Rc<Design>>,
     coefficients: HashMap<(Source, usize, PerVariable), Rc<DMatrix<f64>>>,
+    loadings: HashMap<usize, Option<Rc<DMatrix<f64>>>>,
+    unexplained: HashMap<Vec<usize>, DMatrix<f64>>,
     pairs: HashMap<[usize; 2], Option<Rc<Completed>>>,
 }
 
@@ -47,12 +51,15 @@ pub struct Completed {
     pub cells: Vec<f64>,
     /// The same before any observers were heard.
     pub unobserved: Vec<f64>,
+    pub is_extrapolated: bool,
 }
 
 impl Completed {
     /// Whether it says no more than the links do, once these `variables` are known.
     pub fn follows_from(&self, variables: &[usize]) -> bool {
-        self.tie.observers.is_empty() && self.tie.links.iter().all(|link| variables.contains(link))
+        !self.is_extrapolated
+            && self.tie.observers.is_empty()
+            && self.tie.links.iter().all(|link| variables.contains(link))
     }
 }
 
@@ -74,6 +81,12 @@ pub fn shares(engine: &mut Engine, axis: usize) -> Result<Vec<f64>> {
     Ok(engine.adjusted.across.shares.entry(axis).or_insert(shares).clone())
 }
 
+/// The counted shares of a pair, with a column for each group of its first axis.
+pub fn counted(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<DMatrix<f64>>> {
+    let [columns, rows] = axes.map(|axis| engine.network.groupings().sizes[axis]);
+    Ok(pair(engine, axes)?.map(|table| DMatrix::from_column_slice(rows, columns, &table.values()) / table.total()))
+}
+
 /// The table over two axes. `None` if it is answered by its own counts, or is too large.
 pub fn completed(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Rc<Completed>>> {
     if let Some(known) = engine.adjusted.across.pairs.get(&axes) {
@@ -86,7 +99,8 @@ pub fn completed(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Rc<Comp
         Some(tie) => {
             check_memory(&network, 96.0 * scope.cells() as f64, engine.limits.query_bytes)?;
             let singles = to_singles(&network, &scope, [shares(engine, axes[0])?, shares(engine, axes[1])?]);
-            let unobserved = through_links(engine, axes, &tie.links, &singles)?;
+            let mut unobserved = through_links(engine, axes, &tie.links, &singles)?;
+            let is_extrapolated = traits::extrapolate(engine, axes, &tie.links, &singles, &mut unobserved)?;
             let mut cells = unobserved.clone();
             // By states, and then by the pieces within them.
             for part in [network.groupings().coarse(&scope), scope.clone()].iter().dedup() {
@@ -99,7 +113,7 @@ pub fn completed(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Rc<Comp
                 rake(&mut cells, &singles, TOLERANCE, ROUNDS);
             }
             engine.adjusted.bytes += 16 * cells.len() + 8 * tie.links.len();
-            Some(Rc::new(Completed { tie, cells, unobserved }))
+            Some(Rc::new(Completed { tie, cells, unobserved, is_extrapolated }))
         }
     };
     engine.adjusted.bytes += 160;
