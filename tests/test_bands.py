@@ -189,3 +189,11 @@ def test_draws_stay_within_a_band(db):
     drawn = """SELECT min(age), max(age)
                FROM lrbn_sample('m', 2000, '{"age": "43-64"}') AS (age int)"""
     assert db.rows(drawn) == [(43, 64)]
+
+
+def test_draws_into_a_range_are_its_bands(db):
+    people(db, RANGES)
+    learn(db, "years", "banded")
+    shares = "SELECT age::text, count(*) / sum(count(*)) OVER ()::float8 FROM {} GROUP BY age"
+    drawn = db.rows(shares.format("lrbn_sample('m', 40000) AS (age int4range)"))
+    assert dict(drawn) == approx(dict(db.rows(shares.format("banded"))), abs=0.015)

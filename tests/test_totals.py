@@ -307,13 +307,75 @@ def test_three_samples_of_one_population_give_all_three_pairs(db):
 
 
 def test_a_survey_in_years_is_raked_to_a_census_in_bands(db):
-    db.run("CREATE TABLE survey AS SELECT 18 + i % 60 AS age, i % 60 * 7 % 10 < 3 OR i % 60 > 50 AS y FROM generate_series(0, 5999) i")
+    db.run(
+        """CREATE TABLE survey AS
+           SELECT 18 + i % 60 AS age, i % 60 * 7 % 10 < 3 OR i % 60 > 50 AS y
+           FROM generate_series(0, 5999) i"""
+    )
     bands = [("18 to 29 years", 300), ("30-64", 500), ("65 years and over", 200)]
     table(db, "census", "age text, n int", [("Total", 1000), *bands])
     learn(db, "survey", "census", margins=["census"], counts={"census": "n"})
     ranges = ["age < 30", "age BETWEEN 30 AND 64", "age >= 65"]
-    wanted = sum(n / 1000 * share(db, "survey", "y", own) for (_, n), own in zip(bands, ranges, strict=True))
+    wanted = sum(
+        n / 1000 * share(db, "survey", "y", own) for (_, n), own in zip(bands, ranges, strict=True)
+    )
     assert prob(db, {"y": True}) == pytest.approx(wanted, abs=1e-6)
     assert prob(db, {"age": {">=": 65}}) == pytest.approx(0.2, abs=1e-6)
     assert prob(db, {"age": 20}) == pytest.approx(0.3 / 12, abs=1e-6)
     assert prob(db, {"y": True}, {"age": 20}) == pytest.approx(share(db, "survey", "y", "age = 20"))
+
+
+AGES = [("[18,35)", 30), ("[35,65)", 50), ("[65,)", 20)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("text", [("18-34", 30), ("35-64", 50), ("65+", 20), ("18 and over", 100)]),
+        ("text", [("18-34", 30), ("35-64", 50), ("Under 65", 80), ("65+", 20), ("Total", 100)]),
+        ("text", [("1. 18-34", 30), ("2. 35-64", 50), ("3. 65+", 20)]),
+        ("text", [("Young (18-34)", 30), ("Middle (35-64)", 50), ("Old (65+)", 20)]),
+        ("int4range", [*AGES, ("[35,)", 70), ("(,)", 100)]),
+    ],
+)
+def test_bands_as_a_census_prints_them(db, kind, rows):
+    db.run("CREATE TABLE t AS SELECT 18 + i % 60 AS age FROM generate_series(1, 600) i")
+    table(db, "census", f"age {kind}, n int", rows)
+    learn_with(db, ["t"], ["census"])
+    assert prob(db, {"age": {"<": 35}}) == pytest.approx(0.3)
+    assert prob(db, {"age": {">=": 65}}) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("label", ["b || ' Total'", "'Subtotal, ' || b"])
+def test_subtotals_that_name_their_group_are_left_out(db, survey, label):
+    db.run(
+        f"""CREATE VIEW census AS SELECT b, c, n FROM by_bc
+            UNION ALL SELECT {label}, NULL, sum(n) FROM by_bc GROUP BY b
+            UNION ALL SELECT 'Grand Total', NULL, sum(n) FROM by_bc"""
+    )
+    learn_with(db, ["survey"], ["census"])
+    assert answers(db, "bc", (3, 2)) == pytest.approx(BC)
+
+
+def test_a_total_is_found_beside_codes_and_percentages(db, survey):
+    rows = [("01", "a0", 200, 20), ("02", "a1", 300, 30), ("03", "a2", 500, 50)]
+    table(
+        db, "census", "code text, a text, n int, percent int", [*rows, ("00", "Total", 1000, 100)]
+    )
+    learn_with(db, ["survey"], ["census"])
+    assert answers(db, "a", (3,)) == pytest.approx(A)
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_row_percentages_are_no_totals(db, survey, whole):
+    published(db, "census", "bc", (whole * BC / BC.sum(axis=1, keepdims=True)).round(2))
+    with fails(INVALID, "shares within groups", f'add up to {whole} for each value of "b"'):
+        learn_with(db, ["survey"], ["census"])
+
+
+@pytest.mark.parametrize("labels", [("20", "21"), ("18-20", "21+")])
+def test_a_total_that_is_no_sum_is_explained(db, labels):
+    db.run("CREATE TABLE t AS SELECT 20 + i % 2 AS age FROM generate_series(1, 600) i")
+    table(db, "census", "age text, n int", [(labels[0], 140), (labels[1], 150), ("Total", 100)])
+    with fails(INVALID, "Total", "add up to it"):
+        learn_with(db, ["t"], ["census"])

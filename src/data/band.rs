@@ -123,12 +123,22 @@ fn words(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).chain(signs).collect()
 }
 
+/// The band in `1. 18-34` or in `young (18-34)`.
+fn without_name(text: &str) -> &str {
+    let has_digits = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let is_ordinal = |text: &str| (1..=2).contains(&text.len()) && text.chars().all(|c| c.is_ascii_digit());
+    let numbered = |mark| text.trim().split_once(mark).filter(|(ordinal, _)| is_ordinal(ordinal));
+    let text = [". ", ") ", ": "].into_iter().find_map(numbered).map_or(text, |(_, rest)| rest);
+    let named = text.trim().strip_suffix(')').and_then(|text| text.split_once('('));
+    named.filter(|(name, _)| !has_digits(name)).map_or(text, |(_, band)| band)
+}
+
 impl Written {
     /// A single number is a band too.
     pub fn read(label: &str) -> Option<Self> {
         let text = label.to_lowercase().replace(['‐', '‑', '‒', '–', '—', '−', '~'], "-").replace(SYMBOLS, "");
         let text = text.replace('≤', "<=").replace('≥', ">=");
-        let band = Self::in_brackets(text.trim()).or_else(|| Self::in_words(&text))?;
+        let band = Self::in_brackets(text.trim()).or_else(|| Self::in_words(without_name(&text)))?;
         band.low.zip(band.high).is_none_or(|(low, high)| low.number <= high.number).then_some(band)
     }
 
@@ -178,6 +188,16 @@ impl Written {
         let unit = others.into_iter().flat_map(words).filter(is_unit).map(|word| word.trim_end_matches('s'));
         let unit = unit.map(|word| if ["y", "yr"].contains(&word) { "year" } else { word }).unique().join(" ");
         Some(Self { low, high, unit, has_brackets: false })
+    }
+
+    /// Whether all numbers of the `other` band are among its own.
+    pub fn holds(&self, other: &Self) -> bool {
+        let reach =
+            |end: Option<End>, sign: f64| end.map_or((f64::INFINITY, true), |end| (sign * end.number, end.is_included));
+        let is_comparable = self.unit == other.unit || self.unit.is_empty() || other.unit.is_empty();
+        is_comparable
+            && reach(self.low, -1.0) >= reach(other.low, -1.0)
+            && reach(self.high, 1.0) >= reach(other.high, 1.0)
     }
 
     pub fn ends(&self) -> (f64, f64) {
@@ -296,6 +316,8 @@ mod tests {
             (&["<18.5", "18.5-24.9", "25-29.9", "≥30"], &[-OPEN, 18.5, 25.0, 30.0, OPEN]),
             (&["0", "1", "2-4", "Over 5"], &[0.0, 1.0, 2.0, 5.0, OPEN]),
             (&["-10 to -6", "-5--1", "00-04"], &[-10.0, -5.0, 0.0, 5.0]),
+            (&["1. Under 18", "2. 18-64", "3. 65+"], &[-OPEN, 18.0, 65.0, OPEN]),
+            (&["Young (18-34)", "Middle (35-64)", "Old (65+)"], &[18.0, 35.0, 65.0, OPEN]),
             (&["500k to under 1m", "1m+"], &[5e5, 1e6, OPEN]),
             (&["(0,10]", "(10,20]"], &[0f64.next_up(), 10f64.next_up(), 20f64.next_up()]),
         ] {

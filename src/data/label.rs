@@ -66,6 +66,20 @@ pub fn is_one_word(spellings: &[&str]) -> bool {
     letters >= 3 && odd.count() <= 1
 }
 
+const FIRST_WORDS: [&str; 9] = ["total", "totals", "subtotal", "sum", "all", "both", "overall", "everyone", "persons"];
+pub const TOTAL_WORDS: [&str; 3] = ["total", "totals", "subtotal"];
+/// The hint where a row such as "Total" is in the way.
+pub const NO_SUM: &str = "A total is left out only if the other rows add up to it. Add the rows that are missing, or leave it out in a view.";
+
+/// Whether a label reads like that of a row which adds up others.
+pub fn is_named_a_sum(label: &str) -> bool {
+    let text = label.to_lowercase();
+    let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    text == "(,)"
+        || words.next().is_some_and(|word| FIRST_WORDS.contains(&word))
+        || words.next_back().is_some_and(|word| TOTAL_WORDS.contains(&word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -168,6 +168,14 @@ impl Variable {
         Self::band_by(value, self.encoders_of(relation)).or_else(|| Self::band_by(value, &self.encoders))
     }
 
+    /// A drawn number as a range: the band that has it in a column of ranges, or else the number alone.
+    pub fn as_range(&self, value: Value) -> Value {
+        let Value::Number(number) = value else { return value };
+        let mut bands = self.encoders.iter().flat_map(|encoder| &encoder.bands);
+        let band = bands.find(|band| band.key.starts_with(['[', '(']) && band.interval().contains(number));
+        Value::Text(band.map_or_else(|| format!("[{value},{value}]"), |band| band.key.clone()))
+    }
+
     fn band_by<'a>(value: &Value, encoders: &'a [Encoder]) -> Option<&'a Band> {
         let mut bands = encoders.iter().flat_map(|encoder| &encoder.bands).peekable();
         let (Value::Text(label), Some(_)) = (value, bands.peek()) else { return None };

@@ -128,6 +128,12 @@ impl Match {
         Self { scope, states, cells, target, lacking, null_share }
     }
 
+    /// The labels of the first cell of a group.
+    pub fn labels<'a>(&self, variables: &'a [Variable], group: usize) -> impl Iterator<Item = &'a str> {
+        let states = self.scope.variables().iter().zip(self.scope.states(group));
+        states.filter_map(|(&variable, state)| variables[variable].label(state))
+    }
+
     /// A group in words, such as `region = "city" and sex = "F"`.
     pub fn describe(&self, variables: &[Variable], group: usize) -> String {
         let term = |((&variable, states), first): ((&usize, &Vec<usize>), usize)| {

@@ -25,7 +25,7 @@ mod totals;
 use crate::data::counting::Counting;
 use crate::data::groupings::Groupings;
 use crate::data::source::{Reader, Source};
-use crate::data::table::Scope;
+use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::error::Result;
 use crate::network::Model;
@@ -34,7 +34,7 @@ use crate::network::margins::Fit;
 use crate::network::provenance::{Provenance, Relation};
 use crate::network::skips::Skips;
 use counts::Counts;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use margins::reweight;
 use options::Options;
 use schema::{Sample, Schema};
@@ -50,84 +50,39 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     let (mut schema, mut samples) = schema::read(&spec, sources, &mut tidy)?;
     let (figures, mut findings) = (tidy.figures, std::mem::take(&mut schema.findings));
     findings.extend(figures.iter().filter_map(|own| own.finding.clone()));
-    let (variables, groupings) = (&schema.variables, Groupings::new(&schema.variables));
-    let sizes = variables.iter().map(Variable::size).collect_vec();
-    let mut census = Census { variables, groupings: &groupings, weightings: &spec.weightings, reader };
 
-    let totals = Totals::new(&spec, sources, variables, &figures, &mut samples, &mut census)?;
-    let published = totals.is_table.iter().positions(|&is_table| is_table).collect_vec();
-    let factors = match spec.adjusts || totals.exist() {
-        true => reweight::factors(&mut census, &mut samples, &totals, spec.population)?,
-        false => vec![Vec::new(); samples.len()],
-    };
-    for ((source, sample), factors) in sources.iter().zip(&samples).zip(&factors) {
-        let extremes = reweight::extremes(sample, factors, totals.exist());
-        findings.extend(extremes.map(|what| Finding::new(&source.name, what)));
-    }
-    // The network can follow a population by its choice of relations, but totals only by weights.
-    let of_network = if totals.exist() { factors.clone() } else { vec![Vec::new(); samples.len()] };
-    let conflicts =
-        |samples: &[Sample]| cycles::findings(variables, samples, spec.population, |own| &sources[own].name);
-    findings.extend(reweight::under(&mut samples, &of_network, conflicts));
+    let (variables, groupings) = (&schema.variables, Groupings::new(&schema.variables));
+    let sizes = variables.iter().map(Variable::size).collect();
+    let learner = Learner { spec: &spec, sources, schema: &schema, figures: &figures, sizes };
+    let mut census = Census { variables, groupings: &groupings, weightings: &spec.weightings, reader };
+    let weights = learner.weigh(&mut samples, &mut census)?;
+    findings.extend(learner.check_weights(&mut samples, &weights));
 
     census.reader.begin_phase("searching for the graph");
-    let mut of_search = of_network.clone();
-    of_search.iter_mut().enumerate().for_each(|(relation, own)| own.extend(totals.search_factor(relation, &samples)));
-    let (graph, support) =
-        reweight::under(&mut samples, &of_search, |samples| find_graph(&spec, &schema, samples, &sizes, &published))?;
-    let preserved = preserved(&spec, &schema)?.into_iter().chain(totals.wide_tables(&samples)).unique().collect();
-    let family = |(child, parents): (usize, &Vec<usize>)| Scope::new(parents.iter().copied().chain([child]), &sizes);
-    let families = graph.parents.iter().enumerate().map(family).collect_vec();
-    let mut skips = Skips::find(variables, &families, &samples.iter().map(|sample| &sample.rows).collect_vec());
-
-    samples.iter_mut().for_each(|sample| sample.add_pieces(&groupings));
-    let builder = || margins::Builder::new(&spec, variables, &groupings, &samples, preserved, factors);
-    let mut builder = spec.adjusts.then(builder).transpose()?;
-    let singles = (0..sizes.len()).map(|variable| Scope::new([variable], &sizes)).collect_vec();
-    let scopes = families.iter().cloned().chain(skips.scopes(&sizes)).unique().collect_vec();
-    let (mut statistics, mut relations, nothing) = (Statistics::default(), Vec::new(), Counting::default());
-    for (relation, (sample, factors)) in samples.iter_mut().zip(of_network).enumerate() {
-        let held = |scopes: &[Scope]| {
-            let is_held = |scope: &&Scope| scope.variables().iter().all(|&variable| sample.rows.holds(variable));
-            Counting { scopes: scopes.iter().filter(is_held).cloned().collect(), ..Counting::default() }
-        };
-        let (singles, families) = (held(&singles), Counting { factors, ..held(&scopes) });
-        let margins = builder.as_ref().map_or(&nothing, |own| &own.countings[relation]);
-        let [singles, families, margins] = census.count(relation, sample, [&singles, &families, margins])?;
-        statistics.push(families.tables);
-        let Figures { are_exact, units, .. } = figures[relation];
-        let is_totals = published.contains(&relation) || (are_exact && spec.population == Some(relation));
-        let fit = Fit { is_totals, is_published: is_totals && are_exact, units, ..Fit::default() };
-        builder.as_mut().map_or(Ok(()), |builder| builder.add(margins, fit))?;
-        sample.drop_pieces();
-        relations.push(Relation {
-            name: sources[relation].name.clone(),
-            source: sources[relation].qualified.clone(),
-            rows: sample.totals.rows,
-            variables: singles.tables.iter().map(|table| table.scope().variables()[0]).collect(),
-            marginals: singles.tables.iter().map(|table| table.values().into_owned()).collect(),
-        });
-    }
-    let margins = builder.map(margins::Builder::seal).transpose()?;
-    drop((groupings, totals));
-    let variables = schema.variables;
-    skips.confirm(&variables, |scope| statistics.pooled(scope));
-    let mut provenance = Provenance { relations, support, findings };
+    let (graph, support) = learner.search(&mut samples, &weights)?;
+    let published = weights.published();
+    let Tallies { relations, covers, skips, margins } =
+        learner.count(&mut samples, &mut census, weights, &graph, &support)?;
+    drop(groupings);
 
     reader.begin_phase("estimating the tables");
+    let mut provenance = Provenance { relations, support, findings };
     let filled =
         variables.iter().enumerate().map(|(position, variable)| provenance.is_filled(position, variable)).collect_vec();
-    let supporting = |(family, support): (&Scope, &Vec<usize>)| {
-        support.iter().map(|&relation| statistics.of(relation, family).clone()).collect()
-    };
-    let covers: Vec<Vec<_>> = families.iter().zip(&provenance.support).map(supporting).collect();
-    let tables = estimate::tables(covers, &sizes, &filled, spec.smoothing);
+    let tables = estimate::tables(covers, &learner.sizes, &filled, spec.smoothing);
     let leaders = published.into_iter().chain(spec.population).collect_vec();
-    provenance.findings.extend(check::findings(&variables, &tables, &provenance, &filled, &leaders));
-    drop(statistics);
+    provenance.findings.extend(check::findings(variables, &tables, &provenance, &filled, &leaders));
 
-    let (elimination, provenance, session) = (graph.elimination, Some(provenance), Default::default());
-    let mut model = Model { variables, tables, elimination, provenance, session, skips: Some(skips), margins: None };
+    let (variables, elimination, provenance) = (schema.variables, graph.elimination, Some(provenance));
+    let mut model = Model {
+        variables,
+        tables,
+        elimination,
+        provenance,
+        session: Default::default(),
+        skips: Some(skips),
+        margins: None,
+    };
     if spec.smoothing.is_none() {
         model = tilt::apply(model)?;
     }
@@ -139,22 +94,144 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     Ok(model)
 }
 
-/// The graph, and for each variable the relations that support its family.
-fn find_graph(
-    spec: &Spec,
-    schema: &Schema,
-    samples: &[Sample],
-    sizes: &[usize],
-    published: &[usize],
-) -> Result<(search::Structure, Vec<Vec<usize>>)> {
-    let rows = samples.iter().map(|sample| &sample.rows).collect_vec();
-    let mut counts = Counts::new(&rows, sizes, spec.population.filter(|own| !published.contains(own)));
-    counts.published = published.to_vec();
-    let rules = rules(spec, schema, &counts)?;
-    let graph = search::search(&mut counts, &rules, spec.method);
-    let support =
-        graph.parents.iter().enumerate().map(|(child, parents)| counts.cover(child, parents).to_vec()).collect();
-    Ok((graph, support))
+/// What is settled once the relations have been read.
+struct Learner<'a> {
+    spec: &'a Spec,
+    sources: &'a [Source],
+    schema: &'a Schema,
+    figures: &'a [Figures],
+    sizes: Vec<usize>,
+}
+
+/// For each relation, the factors that its rows are multiplied by.
+struct Weights<'a> {
+    totals: Totals<'a>,
+    of_margins: Vec<Vec<Table>>,
+    /// The network can follow a population by its choice of relations, but totals only by weights.
+    of_network: Vec<Vec<Table>>,
+}
+
+impl Weights<'_> {
+    /// The relations that are tables of totals.
+    fn published(&self) -> Vec<usize> {
+        self.totals.is_table.iter().positions(|&is_table| is_table).collect()
+    }
+}
+
+/// All that is counted in the relations, once the graph is known.
+struct Tallies {
+    relations: Vec<Relation>,
+    /// For each variable, the counts of its family in the relations that support it.
+    covers: Vec<Vec<Table>>,
+    skips: Skips,
+    margins: Option<margins::Sealed>,
+}
+
+impl<'a> Learner<'a> {
+    /// Rakes the relations to the totals and to each other.
+    fn weigh(&self, samples: &mut [Sample], census: &mut Census) -> Result<Weights<'a>> {
+        let totals = Totals::new(self.spec, self.sources, &self.schema.variables, self.figures, samples, census)?;
+        let none = vec![Vec::new(); samples.len()];
+        let of_margins = match self.spec.adjusts || totals.exist() {
+            true => reweight::factors(census, samples, &totals, self.spec.population)?,
+            false => none.clone(),
+        };
+        let of_network = if totals.exist() { of_margins.clone() } else { none };
+        Ok(Weights { totals, of_margins, of_network })
+    }
+
+    /// How extreme the weights are, and which relations no population could satisfy together.
+    fn check_weights(&self, samples: &mut [Sample], weights: &Weights) -> Vec<Finding> {
+        let extremes = |(source, sample, factors): (&Source, &Sample, &Vec<Table>)| {
+            reweight::extremes(sample, factors, weights.totals.exist()).map(|what| Finding::new(&source.name, what))
+        };
+        let mut findings = izip!(self.sources, &*samples, &weights.of_margins).filter_map(extremes).collect_vec();
+        findings.extend(reweight::under(samples, &weights.of_network, |samples| {
+            cycles::findings(&self.schema.variables, samples, self.spec.population, |own| &self.sources[own].name)
+        }));
+        findings
+    }
+
+    /// The graph, and for each variable the relations that support its family.
+    fn search(&self, samples: &mut [Sample], weights: &Weights) -> Result<(search::Structure, Vec<Vec<usize>>)> {
+        let mut factors = weights.of_network.clone();
+        for (relation, own) in factors.iter_mut().enumerate() {
+            own.extend(weights.totals.search_factor(relation, samples));
+        }
+        reweight::under(samples, &factors, |samples| {
+            let (rows, published) = (samples.iter().map(|sample| &sample.rows).collect_vec(), weights.published());
+            let mut counts =
+                Counts::new(&rows, &self.sizes, self.spec.population.filter(|own| !published.contains(own)));
+            counts.published = published;
+            let rules = rules(self.spec, self.schema, &counts)?;
+            let graph = search::search(&mut counts, &rules, self.spec.method);
+            let cover = |(child, parents): (usize, &Vec<usize>)| counts.cover(child, parents).to_vec();
+            let support = graph.parents.iter().enumerate().map(cover).collect();
+            Ok((graph, support))
+        })
+    }
+
+    /// Counts the variables, families and margins of one relation after another.
+    fn count(
+        &self,
+        samples: &mut [Sample],
+        census: &mut Census,
+        Weights { totals, of_margins, of_network }: Weights,
+        graph: &search::Structure,
+        support: &[Vec<usize>],
+    ) -> Result<Tallies> {
+        let (spec, sizes, variables, groupings) = (self.spec, &self.sizes, census.variables, census.groupings);
+        let preserved = preserved(spec, self.schema)?.into_iter().chain(totals.wide_tables(samples)).unique().collect();
+        let family = |(child, parents): (usize, &Vec<usize>)| Scope::new(parents.iter().copied().chain([child]), sizes);
+        let families = graph.parents.iter().enumerate().map(family).collect_vec();
+        let mut skips = Skips::find(variables, &families, &samples.iter().map(|sample| &sample.rows).collect_vec());
+
+        samples.iter_mut().for_each(|sample| sample.add_pieces(groupings));
+        let builder = || margins::Builder::new(spec, variables, groupings, samples, preserved, of_margins);
+        let mut builder = spec.adjusts.then(builder).transpose()?;
+        let singles = (0..sizes.len()).map(|variable| Scope::new([variable], sizes)).collect_vec();
+        let scopes = families.iter().cloned().chain(skips.scopes(sizes)).unique().collect_vec();
+        let (mut statistics, mut relations, nothing) = (Statistics::default(), Vec::new(), Counting::default());
+        for (relation, (sample, factors)) in samples.iter_mut().zip(of_network).enumerate() {
+            let (singles, families) = (held(sample, &singles), Counting { factors, ..held(sample, &scopes) });
+            let margins = builder.as_ref().map_or(&nothing, |own| &own.countings[relation]);
+            let [singles, families, margins] = census.count(relation, sample, [&singles, &families, margins])?;
+            statistics.push(families.tables);
+            builder.as_mut().map_or(Ok(()), |builder| builder.add(margins, self.fit(relation, &totals)))?;
+            sample.drop_pieces();
+            relations.push(self.relation(relation, sample, &singles.tables));
+        }
+        let margins = builder.map(margins::Builder::seal).transpose()?;
+        skips.confirm(variables, |scope| statistics.pooled(scope));
+        let cover = |(family, support): (&Scope, &Vec<usize>)| {
+            support.iter().map(|&relation| statistics.of(relation, family).clone()).collect()
+        };
+        Ok(Tallies { relations, covers: families.iter().zip(support).map(cover).collect(), skips, margins })
+    }
+
+    /// What is known of a relation's margins before they are counted.
+    fn fit(&self, relation: usize, totals: &Totals) -> Fit {
+        let Figures { are_exact, units, .. } = self.figures[relation];
+        let is_totals = totals.is_table[relation] || (are_exact && self.spec.population == Some(relation));
+        Fit { is_totals, is_published: is_totals && are_exact, units, ..Fit::default() }
+    }
+
+    /// What the model keeps of a relation. `singles` are the counts of each of its variables.
+    fn relation(&self, relation: usize, sample: &Sample, singles: &[Table]) -> Relation {
+        Relation {
+            name: self.sources[relation].name.clone(),
+            source: self.sources[relation].qualified.clone(),
+            rows: sample.totals.rows,
+            variables: singles.iter().map(|table| table.scope().variables()[0]).collect(),
+            marginals: singles.iter().map(|table| table.values().into_owned()).collect(),
+        }
+    }
+}
+
+/// Counts those of the `scopes` that a relation holds.
+fn held(sample: &Sample, scopes: &[Scope]) -> Counting {
+    let is_held = |scope: &&Scope| scope.variables().iter().all(|&variable| sample.rows.holds(variable));
+    Counting { scopes: scopes.iter().filter(is_held).cloned().collect(), ..Counting::default() }
 }
 
 /// The sets of more than two variables that the option `preserve` lists.

@@ -4,7 +4,7 @@ use super::profile::Profile;
 use super::{edges, histogram, links, scale, spelling};
 use crate::data::band::{self, Band, MAX_BANDS};
 use crate::data::bins::{Bins, Piece, Unit};
-use crate::data::label::Matching;
+use crate::data::label::{Matching, NO_SUM, is_named_a_sum};
 use crate::data::notation;
 use crate::data::sketch::Bucket;
 use crate::data::value::Value;
@@ -55,6 +55,10 @@ pub fn set_aside<'a>(profiles: &mut Vec<Profile<'a>>) -> Result<Vec<Profile<'a>>
     for (at, labels, bands) in banded {
         let strays = labels.iter().zip(&bands).filter(|(_, band)| band.is_none()).map(|(label, _)| label).collect_vec();
         if !strays.is_empty() {
+            let hint = match strays.iter().all(|label| is_named_a_sum(label)) {
+                true => NO_SUM,
+                false => "Declare such labels in the option missing, or recode them in a view.",
+            };
             return Err(Error::invalid(format!(
                 "column {} has labels that are not bands",
                 quoted(&profiles[at].title())
@@ -63,7 +67,7 @@ pub fn set_aside<'a>(profiles: &mut Vec<Profile<'a>>) -> Result<Vec<Profile<'a>>
                 "Its bands are matched with other relations by their numbers, and there are none in {}.",
                 quoted_list(strays)
             ))
-            .hint("Declare such labels in the option missing, or recode them in a view."));
+            .hint(hint));
         }
         profiles[at].encoder.bands = bands.into_iter().flatten().collect();
     }

@@ -13,6 +13,7 @@ use super::statistics::Census;
 use crate::data::codes::Codes;
 use crate::data::counter::Counter;
 use crate::data::counting::{Counting, reweighted};
+use crate::data::label::{NO_SUM, is_named_a_sum};
 use crate::data::rows::Rows;
 use crate::data::source::Source;
 use crate::data::table::{Scope, Table};
@@ -182,11 +183,18 @@ impl<'a> Totals<'a> {
         let table = part.relations[0];
         let found = self.matched(relation, rows, &part);
         let sentence = |group: usize| format!("It has no rows with {}.", found.describe(self.variables, group));
+        let is_total = |&(group, _): &(usize, f64)| found.labels(self.variables, group).any(is_named_a_sum);
+        let hint = match found.lacking.iter().any(is_total) {
+            true => NO_SUM,
+            false => {
+                "In a view, merge such cells with others, respell their labels or leave them out. Or give narrower tables."
+            }
+        };
         match worst(found.lacking.iter().copied(), sentence) {
             None => Ok(vec![part]),
-            Some(cells) if self.spec.published.contains(&table) => Err(self.unmet(relation, &[table]).detail(cells).hint(
-                "In a view, merge such cells with others, respell their labels or leave them out. Or give narrower tables.",
-            )),
+            Some(cells) if self.spec.published.contains(&table) => {
+                Err(self.unmet(relation, &[table]).detail(cells).hint(hint))
+            }
             Some(_) => {
                 let is_reachable = |part: &Wanted| self.matched(relation, rows, part).lacking.is_empty();
                 Ok(narrower(&part, 2).into_iter().filter(is_reachable).chain(narrower(&part, 1)).collect())

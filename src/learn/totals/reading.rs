@@ -11,8 +11,8 @@ use crate::data::weight::{Weight, Weighting};
 use crate::error::{Error, Result};
 use crate::learn::spec::Spec;
 use crate::network::finding::{Finding, What};
-use crate::text::quoted;
-use foldhash::HashMap;
+use crate::text::{quoted, quoted_list};
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use std::cell::RefCell;
 
@@ -89,16 +89,25 @@ impl TotalsReader<'_> {
         if !(is_declared || is_counted || (rows.len() as f64 >= FILLED * combinations && rows.iter().all_unique())) {
             return Ok(scan);
         }
-        let marks = values.iter().map(|values| values.iter().map(is_mark).collect()).collect();
-        let is_sum = sums::find(&rows, &masses, marks);
+        let is_sum = sums::find(&values, &rows, &masses, is_mark);
         let (left_out, kept): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|&row| is_sum[row]);
         let value = |row: usize, column: usize| &values[column][rows[row][column] as usize];
-        let labels = left_out.iter().cartesian_product(0..usable.len()).map(|(&row, column)| value(row, column));
-        let labels = labels.filter(|value| is_mark(value)).unique().collect();
+        let values_of = |&row: &usize| (0..usable.len()).map(move |column| value(row, column));
+        let (labels, remaining) =
+            (left_out.iter().flat_map(values_of), HashSet::from_iter(kept.iter().flat_map(values_of)));
+        let is_gone = |value: &Value| matches!(value, Value::Text(_)) && !remaining.contains(value);
+        let labels = labels.filter(|value| is_mark(value) || is_gone(value)).unique().collect();
         figures.finding =
             (!left_out.is_empty()).then(|| Finding::new(name, What::Sums { rows: left_out.len(), labels }));
 
         let masses = kept.iter().map(|&row| masses[row]).collect_vec();
+        let within = || sums::percentages_within(&kept.iter().map(|&row| &rows[row]).collect_vec(), &masses);
+        if let Some((columns, whole)) = is_declared.then(within).flatten() {
+            let names = columns.iter().map(|&own| &scan.columns[usable[own]].wanted.encoder.column);
+            return Err(Error::invalid(format!("the totals in {} are shares within groups", quoted(name)))
+                .detail(format!("They add up to {whole} for each value of {}.", quoted_list(names)))
+                .hint("In a view, multiply each by the size of its group."));
+        }
         let (total, unit) = (masses.iter().sum::<f64>(), sums::rounding(&masses));
         // Whole counts that add up to 100 may well be a hundred rows.
         let are_shares = (is_near(total, 1.0) || is_near(total, 100.0))

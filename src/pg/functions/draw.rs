@@ -71,20 +71,22 @@ pub fn sample(call: &Call) -> Answer {
     };
 
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
+    let write = |writer: &mut Writer, variable: usize, group, rng: &mut _| {
+        let value = realise(network, &given.evidence, group, writer.is_text, rng);
+        writer.write(&if writer.is_range { network.variables()[variable].as_range(value) } else { value })
+    };
     for _ in 0..count {
         let groups = draws.draw(network, rng);
         for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
             if let Some(known) = cells.get_mut(groups[*variable].1) {
-                *cell = *known.get_or_insert_with(|| {
-                    writer.write(&realise(network, &given.evidence, groups[*variable], writer.is_text, rng))
-                });
+                *cell = *known.get_or_insert_with(|| write(writer, *variable, groups[*variable], rng));
             }
         }
         rows.push(|| -> Result<_> {
             for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
-                *cell = writer.write(&realise(network, &given.evidence, groups[*variable], writer.is_text, rng));
+                *cell = write(writer, *variable, groups[*variable], rng);
             }
             Ok(&row)
         })?;

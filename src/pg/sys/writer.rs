@@ -15,11 +15,14 @@ pub struct Writer {
     modifier: i32,
     is_integer: bool,
     pub is_text: bool,
+    pub is_range: bool,
 }
 
 impl Writer {
     pub fn new(of: Oid, modifier: i32) -> Result<Self> {
         let is_integer = matches!(Form::of(base(of)?), Form::Int2 | Form::Int4 | Form::Int8);
+        // SAFETY: it only looks the type up.
+        let is_range = unsafe { pg_sys::type_is_range(base(of)?) };
         let (mut writer, mut function) = (
             Self {
                 type_id: of,
@@ -28,6 +31,7 @@ impl Writer {
                 modifier,
                 is_integer,
                 is_text: Form::of(base(of)?) == Form::Text,
+                is_range,
             },
             pg_sys::InvalidOid,
         );
