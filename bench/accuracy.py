@@ -1,4 +1,4 @@
-"""How accurate lrbn's answers are: across the halves of surveys, and on known networks."""
+"""How accurate lrbn's answers are: on split surveys, and on known networks."""
 
 from statistics import fmean, geometric_mean
 

@@ -50,7 +50,7 @@ class Split:
         return [rows[first].iloc[:size], rows[second].iloc[size : 2 * size]]
 
     def third_sample(self, full: pd.DataFrame, seed: int, size: int) -> pd.DataFrame:
-        """Rows with all columns. They are in neither of the `samples`, as far as others are left."""
+        """Rows with all columns. They are in neither of the `samples`, if enough are left."""
         return datasets.shuffled(full, seed).iloc[-size:]
 
     def small(self) -> "Split":

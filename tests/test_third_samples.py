@@ -105,3 +105,17 @@ def test_a_third_survey_corrects_the_income_of_employees(db, shared_data):
     answer = estimate(db, {"c_neti": "(-Inf,0]"}, {"labour5": 1})
     assert "combined" in answer.basis
     assert answer.probability == approx(observed, abs=(observed * (1 - observed) / size) ** 0.5)
+
+
+def test_a_small_sample_in_years_does_not_displace_a_large_one_in_bands(db):
+    db.run(
+        """CREATE TABLE people AS SELECT i, 20 + i % 60 AS age, i * 37 % 1000 / 10.0 AS x, i % 7 < 3 AS y
+           FROM generate_series(1, 6600) i"""
+    )
+    band = "CASE WHEN age < 50 THEN '20-49' ELSE '50+' END"
+    db.run(f"CREATE VIEW large AS SELECT {band} AS age, x, y FROM people WHERE i <= 6000")
+    db.run("CREATE VIEW small AS SELECT age, x FROM people WHERE i > 6000")
+    learn(db, "large", "small")
+    answer = estimate(db, {"x": {">": 31}}, {"age": "50+"})
+    assert answer.probability == approx(share(db, "people", "x > 31", "age >= 50"), abs=0.01)
+    assert "large, small" in answer.basis

@@ -1,5 +1,6 @@
 //! Where an answer rests on splitting a band, and how far that leaves it open.
 
+use super::adjust::across::SMALL;
 use super::basis::shared;
 use super::evidence::Evidence;
 use crate::network::Network;
@@ -11,7 +12,8 @@ use std::rc::Rc;
 /// The share of its state that a value is taken to have, if it has no piece of its own.
 const VALUE_SHARE: f64 = 1e-3;
 
-/// Leaves out the `relations` that another one sees some of the `variables` more finely than, and none less so.
+/// Leaves out the `relations` that another one sees some of the `variables` more finely than, and none
+/// less so, unless that one is only a small sample beside them.
 pub fn keep_finest(network: &Network, variables: &[usize], relations: &mut Vec<usize>) {
     let mixed = variables.iter().map(|&variable| &network.variables()[variable]).filter(|own| !own.shares.is_empty());
     let refines = |a: usize, b: usize| {
@@ -21,8 +23,10 @@ pub fn keep_finest(network: &Network, variables: &[usize], relations: &mut Vec<u
         })
     };
     if mixed.clone().next().is_some() {
-        let all = relations.clone();
-        relations.retain(|&own| !all.iter().any(|&other| refines(other, own) && !refines(own, other)));
+        let (all, fits) = (relations.clone(), network.model().margins.as_ref().map(|margins| &margins.relations));
+        let is_small = |a: usize, b: usize| fits.is_some_and(|fits| fits[a].rows < SMALL * fits[b].rows);
+        let is_better = |other: usize, own: usize| refines(other, own) && !refines(own, other) && !is_small(other, own);
+        relations.retain(|&own| !all.iter().any(|&other| is_better(other, own)));
     }
 }
 

@@ -44,7 +44,7 @@ pub fn tie(network: &Network, a: usize, b: usize) -> Option<Tie> {
         larger.map(|(own, _)| own.variables.iter().copied()).kmerge().dedup()
     });
     let links = with_a.merge(with_b).tuple_windows().filter_map(|(x, y)| (x == y).then_some(x)).collect_vec();
-    (observers.is_empty() || !links.is_empty()).then_some(Tie { links, observers, rows })
+    (observers.is_empty() || !(links.is_empty() || links.contains(&a))).then_some(Tie { links, observers, rows })
 }
 
 /// The relations whose counts alone answer about `variables`. There are none if larger ones have a
