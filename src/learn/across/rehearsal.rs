@@ -17,8 +17,6 @@ use rand::seq::SliceRandom;
 
 /// Each relation's own variables are split in two so many times.
 const SPLITS: u64 = 2;
-/// The largest multiple of the traits' effect that answers take.
-const MOST_EXTRAPOLATION: f64 = 1.25;
 const QUANTILES: usize = 200;
 
 /// One pair, with a row for each state of its first variable.
@@ -66,7 +64,7 @@ pub fn rehearse(engine: &mut Engine, sides: &[Side]) -> Result<Vec<Probe>> {
     Ok(found)
 }
 
-/// Gives the probes their additions, and returns the multiple of those that would have erred least.
+/// Gives the probes their additions, and returns the part of those that would have erred least.
 pub fn try_traits(probes: &mut [Probe], sides: &[Side], space: &Space, fitter: &Fitter) -> f64 {
     for seed in 0..SPLITS {
         let (rng, mut halves) = (&mut Xoshiro256PlusPlus::seed_from_u64(seed), foldhash::HashMap::default());
@@ -88,7 +86,7 @@ pub fn try_traits(probes: &mut [Probe], sides: &[Side], space: &Space, fitter: &
     // The weighted median of the ratios has the least absolute error.
     let cells = probes.iter().flat_map(|probe| probe.additions.iter().flat_map(|own| izip!(own, &probe.missed)));
     let ratios = cells.filter(|(added, _)| added.is_normal()).map(|(added, missed)| (missed / added, added.abs()));
-    quantiles(ratios, 2).get(1).map_or(0.0, |median| median.clamp(0.0, MOST_EXTRAPOLATION))
+    quantiles(ratios, 2).get(1).map_or(0.0, |median| median.clamp(0.0, 1.0))
 }
 
 /// The values that cut some weighted ones into so many `parts`, with the least and the greatest. None if they have no weight.

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 /// The most contrasts of all variables, and the least and the most that each may have.
 const MOST_CONTRASTS: usize = 400;
-const CONTRASTS: (usize, usize) = (2, 6);
+const CONTRASTS: (usize, usize) = (2, 10);
 /// The most cells in the pairs of all variables.
 const MOST_CELLS: usize = 1 << 22;
 /// The contrasts of a variable with many states are chosen by so many states of others.

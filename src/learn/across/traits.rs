@@ -10,11 +10,11 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 
 /// Every trait's variance is lowered by this, so weak ones vanish.
-const SHRINKAGE: f64 = 0.12;
+const SHRINKAGE: f64 = 0.17;
 const ROUNDS: usize = 15;
 /// Columns that nearly repeat each other would pass for a trait. So no correlation beyond the
 /// links counts for more than this.
-const CAP: f64 = 0.15;
+const CAP: f64 = 0.2;
 /// Two links go together from this correlation on.
 const RELATED: f64 = 0.1;
 /// A correlation is clear from so many standard deviations of what chance gives.
