@@ -104,6 +104,18 @@ AS 'MODULE_PATHNAME', 'lrbn_check' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1
 COMMENT ON FUNCTION @extschema@.lrbn_check(text) IS
     'what learning found out about links, columns and thin tables';
 
+CREATE FUNCTION @extschema@.lrbn_validate(model text)
+RETURNS TABLE (kind text, variables text[], error float8, noise float8, finding text)
+AS 'MODULE_PATHNAME', 'lrbn_validate' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 20;
+COMMENT ON FUNCTION @extschema@.lrbn_validate(text) IS
+    'how far a model is from its own relations, beside what noise would give';
+
+CREATE FUNCTION @extschema@.lrbn_rank_links(model text, variable text, other text)
+RETURNS TABLE (link text, alone float8, beyond_others float8, narrowing float8)
+AS 'MODULE_PATHNAME', 'lrbn_rank_links' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 10;
+COMMENT ON FUNCTION @extschema@.lrbn_rank_links(text, text, text) IS
+    'how much each link ties two variables together, and narrows their bounds';
+
 CREATE FUNCTION @extschema@.lrbn_export(model text, format text DEFAULT 'bif') RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_export' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION @extschema@.lrbn_export(text, text) IS

@@ -239,6 +239,20 @@ ON @extschema@.lrbn_variables FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_re
 CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
 ON @extschema@.lrbn_edges FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
 
+-- Checking answers across relations.
+
+CREATE FUNCTION @extschema@.lrbn_validate(model text)
+RETURNS TABLE (kind text, variables text[], error float8, noise float8, finding text)
+AS 'MODULE_PATHNAME', 'lrbn_validate' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 20;
+COMMENT ON FUNCTION @extschema@.lrbn_validate(text) IS
+    'how far a model is from its own relations, beside what noise would give';
+
+CREATE FUNCTION @extschema@.lrbn_rank_links(model text, variable text, other text)
+RETURNS TABLE (link text, alone float8, beyond_others float8, narrowing float8)
+AS 'MODULE_PATHNAME', 'lrbn_rank_links' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 10;
+COMMENT ON FUNCTION @extschema@.lrbn_rank_links(text, text, text) IS
+    'how much each link ties two variables together, and narrows their bounds';
+
 -- A change of owner needs the right to become the new owner.
 
 CREATE FUNCTION @extschema@._lrbn_check_new_owner() RETURNS trigger

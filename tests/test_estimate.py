@@ -67,20 +67,25 @@ QUERIES = {
 }
 
 
+@pytest.mark.parametrize("adjust", [False, True])
 @pytest.mark.parametrize("seed", range(6))
-def test_bounds_for_two_relations_equal_a_linear_program(db, seed):
+def test_bounds_for_two_relations_equal_a_linear_program(db, seed, adjust):
     rng = np.random.default_rng(seed)
     a = 1 + (2000 * rng.gamma(0.4, size=(3, 2, 3, 2))).astype(int)
     b = 1 + (2000 * rng.gamma(0.4, size=(3, 2, 3))).astype(int)
-    load_counts(db, "a", "styu", a)
-    load_counts(db, "b", "stz", b)
-    learn(db, "a", "b", counts={"a": "n", "b": "n"}, population="a", **saturated("styu", "stz"))
+    load_counts(db, "a", "styu", 1000 * a)
+    load_counts(db, "b", "stz", 1000 * b)
+    options = saturated("styu", "stz") | {"adjust": adjust}
+    learn(db, "a", "b", counts={"a": "n", "b": "n"}, population="a", **options)
     links = a.sum((2, 3)) / a.sum()
     margins = {"styu": a / a.sum(), "stz": links[..., None] * b / b.sum(2, keepdims=True)}
     for name, (event, given) in QUERIES.items():
         answer = estimate(db, event, given)
         wanted = extremes("styuz", (3, 2, 3, 2, 3), margins, event, given)
-        assert (answer.lower_bound, answer.upper_bound) == approx(wanted, abs=1e-5), name
+        # With margins, they include the sampling error.
+        bounds = (answer.lower_bound, answer.upper_bound)
+        assert bounds == approx(wanted, abs=0.005 if adjust else 1e-5), name
+        assert bounds[0] - 1e-5 <= wanted[0] and wanted[1] <= bounds[1] + 1e-5, name
         assert answer.probability == approx(prob(db, event, given))
         assert wanted[0] - 1e-6 <= answer.probability <= wanted[1] + 1e-6
 

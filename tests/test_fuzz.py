@@ -37,6 +37,8 @@ INSPECTIONS = [
     "SELECT * FROM lrbn_edges",
     "SELECT * FROM lrbn_cpt('m', 'price')",
     "SELECT * FROM lrbn_check('m')",
+    "SELECT * FROM lrbn_validate('m')",
+    "SELECT * FROM lrbn_rank_links('m', 'price', 'other')",
     """SELECT probability FROM lrbn_estimate('m', '{"price": {"<": 33}}', '{"other": 1}')""",
     """SELECT lrbn_prob('m', '{"other": 1}', r) FROM one r LIMIT 5""",
     "SELECT lrbn_expect('m', 'price')::text, lrbn_map('m', '{label,size}')",

@@ -36,6 +36,7 @@ QUESTIONS = [
     "lrbn_sample('m', 1) AS t(a text)",
     "lrbn_cpt('m', 'a')",
     "lrbn_check('m')",
+    "lrbn_validate('m')",
     "lrbn_export('m')",
     "lrbn_report('m')",
 ]

@@ -26,6 +26,10 @@ DRAWING = {
 }
 LOOKING = {
     "lrbn_cpt(model text, variable text)": "parents, state, probability, count",
+    "lrbn_validate(model text)": "kind, variables, error, noise, finding",
+    "lrbn_rank_links(model text, variable text, other text)": (
+        "link, alone, beyond_others, narrowing"
+    ),
     "lrbn_check(model text)": "severity, subject, finding, hint",
     "lrbn_evaluate(model text, relation text)": "rows, log_likelihood, kl",
     f"lrbn_evaluate_query(model text, relation text, variable text, {GIVEN})": "rows, kl, mad",

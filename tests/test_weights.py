@@ -146,7 +146,7 @@ def test_population_chooses_whom_answers_are_about(disagreeing, order):
     learn(disagreeing, *order, population="a")
     answer = estimate(disagreeing, {"y": True}, {"z": True})
     assert answer.probability == approx(y_given_z(0.8), abs=0.002)
-    assert (answer.lower_bound, answer.upper_bound) == approx((0.4, 5 / 6), abs=0.002)
+    assert 0 < 0.4 - answer.lower_bound < 0.03 and 0 < answer.upper_bound - 5 / 6 < 0.03
 
     learn(disagreeing, *order, population="public.b")
     assert prob(disagreeing, {"y": True}, {"z": True}) == approx(y_given_z(0.3), abs=0.002)

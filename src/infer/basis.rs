@@ -52,25 +52,45 @@ impl<'a> Basis<'a> {
             return Self::Observed(observers);
         }
 
-        // Few relations that together hold the question, starting from one with most of the event.
-        let (mut sides, mut waiting) = (Vec::<&Relation>::new(), both.variables().collect_vec());
-        while !waiting.is_empty() {
-            let merit = |relation: &&&'a Relation| {
-                let held = waiting.iter().filter(|&&variable| relation.holds(variable));
-                (
-                    held.clone().count(),
-                    held.filter(|variable| event.variables().contains(variable)).count(),
-                    shared(relation, &sides).count(),
-                    Reverse(&relation.name),
-                )
-            };
-            let helpful = others.iter().filter(|other| waiting.iter().any(|&variable| other.holds(variable)));
-            let best = helpful.max_by_key(merit).or(observers.first()).expect("every variable has a relation");
-            waiting.retain(|&variable| !best.holds(variable));
-            sides.push(best);
-        }
-        Self::Linked(sides)
+        Self::Linked(sides(network, provenance, &event.variables().collect_vec(), &both.variables().collect_vec()))
     }
+}
+
+/// Few relations that together hold the `variables` of a question, starting from one with most of those `asked`.
+pub fn sides<'a>(
+    network: &Network,
+    provenance: &'a Provenance,
+    asked: &[usize],
+    variables: &[usize],
+) -> Vec<&'a Relation> {
+    let (observers, others): (Vec<&Relation>, Vec<&Relation>) =
+        provenance.relations.iter().partition(|relation| variables.iter().all(|&variable| relation.holds(variable)));
+    let (mut sides, mut waiting) = (Vec::<&Relation>::new(), variables.to_vec());
+    let has_margins = network.model().margins.is_some();
+    while !waiting.is_empty() {
+        let merit = |relation: &&&'a Relation| {
+            let held = waiting.iter().copied().filter(|&variable| relation.holds(variable)).collect_vec();
+            let replaces = |other: &&Relation| {
+                SMALL * other.effective_rows() > relation.effective_rows()
+                    && held.iter().all(|&variable| other.holds(variable))
+                    && shared(other, &[relation]).nth(held.len()).is_some()
+            };
+            (
+                // A small sample is no side where larger relations have a say.
+                !has_margins || !answering(network, &held).is_empty(),
+                held.len(),
+                held.iter().filter(|variable| asked.contains(variable)).count(),
+                !has_margins || !others.iter().any(replaces),
+                shared(relation, &sides).count(),
+                Reverse(&relation.name),
+            )
+        };
+        let helpful = others.iter().filter(|other| waiting.iter().any(|&variable| other.holds(variable)));
+        let best = helpful.max_by_key(merit).or(observers.first()).expect("every variable has a relation");
+        waiting.retain(|&variable| !best.holds(variable));
+        sides.push(best);
+    }
+    sides
 }
 
 /// `variables` are those of the question.

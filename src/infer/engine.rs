@@ -31,6 +31,15 @@ impl Limits {
     pub const LEARNING: Self = Self { query_bytes: 128 << 20, cache_bytes: 16 << 20 };
 }
 
+/// What some remembered numbers are.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Topic {
+    Table,
+    Bounds,
+    Strengths,
+    Totals,
+}
+
 /// The remembered answers of one plan.
 #[derive(Default)]
 struct Posteriors {
@@ -48,7 +57,7 @@ pub struct Engine {
     pub(super) adjusted: Cache,
     /// By the number of the plan.
     posteriors: Vec<Posteriors>,
-    tables: HashMap<Vec<u64>, Rc<[f64]>>,
+    tables: HashMap<(Topic, Vec<u64>), Rc<[f64]>>,
     traces: HashMap<Vec<u64>, Rc<Trace>>,
     /// What those three take.
     answer_bytes: usize,
@@ -94,15 +103,21 @@ impl Engine {
         }
     }
 
-    /// The number of a question's plan.
+    /// The same for the plans and their answers.
     #[inline]
-    fn find_plan(&mut self, goal: Goal, targets: &[usize], evidence: &Evidence) -> Result<usize> {
+    fn make_room_for_answers(&mut self) {
         // Raked tables cost far more to make again than plans do.
         if self.plans.bytes() + self.answer_bytes > self.limits.cache_bytes / 2 {
             let adjusted = std::mem::take(&mut self.adjusted);
             self.forget();
             self.adjusted = adjusted;
         }
+    }
+
+    /// The number of a question's plan.
+    #[inline]
+    fn find_plan(&mut self, goal: Goal, targets: &[usize], evidence: &Evidence) -> Result<usize> {
+        self.make_room_for_answers();
         self.plans.find(&self.network, goal, targets, &evidence.roles, self.limits.query_bytes)
     }
 
@@ -178,12 +193,23 @@ impl Engine {
         evidence: &Evidence,
         make: impl FnOnce(&mut Self) -> Result<Rc<[f64]>>,
     ) -> Result<Rc<[f64]>> {
-        let key = key(&self.network, variables, evidence);
+        self.remembered(Topic::Table, key(&self.network, variables, evidence), make)
+    }
+
+    /// Keeps some numbers within the cache's limit. The `key` must have all that they depend on.
+    pub(super) fn remembered(
+        &mut self,
+        topic: Topic,
+        key: Vec<u64>,
+        make: impl FnOnce(&mut Self) -> Result<Rc<[f64]>>,
+    ) -> Result<Rc<[f64]>> {
+        let key = (topic, key);
         if let Some(known) = self.tables.get(&key) {
             return Ok(known.clone());
         }
+        self.make_room_for_answers();
         let table = make(self)?;
-        self.answer_bytes += 8 * (key.len() + table.len()) + 64;
+        self.answer_bytes += 8 * (key.1.len() + table.len()) + 64;
         self.tables.insert(key, table.clone());
         Ok(table)
     }

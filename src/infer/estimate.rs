@@ -4,7 +4,7 @@ use super::adjust::unknown::never_known;
 use super::adjust::{Footing, holders};
 use super::bands;
 use super::basis::{self, Basis, Cut, coarsened, extrapolated};
-use super::bounds::bounds;
+use super::bounds::{Question, bounds};
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
@@ -76,15 +76,17 @@ pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, lev
     }
     let (basis, axes) = (Basis::new(&network, provenance, event, &both), found.layout.axes());
     let mut described = None;
+    let of_event = event.variables().collect_vec();
+    let question = |sides| Question { sides, asked: &of_event, given: &given, both: &both };
     let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
         (Basis::Linked(sides), None) => {
             let rows = network_rows(engine, provenance, &given, &both)?;
-            (wilson(probability, rows, level), bounds(engine, sides, &given, &both)?)
+            (wilson(probability, rows, level), bounds(engine, &question(sides), level)?)
         }
         (Basis::Linked(sides), Some(_)) => {
             let found = linked(engine, (probability, level), &event.variables().collect_vec(), &given, &both)?;
             described = basis::describe_linked(&network, provenance, &found);
-            let (low, high) = bounds(engine, sides, &given, &both)?;
+            let (low, high) = bounds(engine, &question(sides), level)?;
             let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
             let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
             (found.interval, (low.max(observed.0), high.min(observed.1)))
@@ -163,13 +165,7 @@ fn is_interpolated(network: &Network, axes: &[usize], both: &Evidence) -> bool {
 fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize], found: &Probability) -> f64 {
     let is_as_measured =
         found.footing == Footing::Pairs && !found.layout.axes().iter().any(|&axis| network.groupings().is_fine(axis));
-    let of_relation = |&relation: &usize| {
-        let fit = &margins.relations[relation];
-        let usual = fit.misfit[usize::from(variables.len() > 3)];
-        let inside = fit.misfits.iter().filter(|(set, _)| set.iter().all(|variable| variables.contains(variable)));
-        let own = fit.misfits.get(variables).filter(|_| is_as_measured).copied();
-        own.unwrap_or_else(|| inside.map(|(_, misfit)| *misfit).fold(usual, f64::max))
-    };
+    let of_relation = |&relation: &usize| margins.relations[relation].misfit_of(variables, is_as_measured);
     relations.iter().map(of_relation).fold(0.0, f64::max)
 }
 

@@ -23,6 +23,7 @@ mod linked;
 mod plan;
 mod plan_cache;
 pub mod query;
+pub mod rank_links;
 mod relevance;
 mod run;
 pub mod sample;
@@ -31,5 +32,6 @@ mod stacked;
 #[cfg(test)]
 mod tests;
 mod trace;
+pub mod validate;
 
 pub use engine::joint_without_evidence;

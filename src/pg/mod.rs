@@ -56,6 +56,8 @@ sys::call::export! {
     lrbn_edges => functions::look::edges,
     lrbn_cpt => functions::look::cpt,
     lrbn_check => functions::look::check,
+    lrbn_validate => functions::look::validate,
+    lrbn_rank_links => functions::look::rank_links,
     lrbn_export => functions::look::export,
     lrbn_report => functions::look::report,
     lrbn_raise_missing => catalog::raise_missing,

@@ -19,14 +19,14 @@ pub(super) mod unknown;
 
 use super::engine::Engine;
 use super::evidence::{Evidence, HARD};
-use crate::data::table::PerVariable;
+use crate::data::table::{PerVariable, Scope};
 use crate::error::Result;
 use crate::network::Network;
 use crate::network::conditional::normalize;
 use crate::network::margins::Calibration;
 pub use cache::{Footing, Layout};
 use cache::{Outline, Raked};
-pub(super) use counts::{dot, holders, known_groups, sum_to};
+pub(super) use counts::{counts, dot, holders, known_groups, margins, sum_to};
 pub(super) use layout::fits;
 pub(super) use raking::answering;
 use smallvec::{SmallVec, smallvec};
@@ -119,6 +119,14 @@ pub fn answer(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Re
     Ok(Some(Answer { cells, axes, footing, share: (footing != Footing::Correction).then_some(share), layout }))
 }
 
+/// The counted or raked table over `axes`, if it is an answer by itself. An axis may have lost its pieces.
+pub(super) fn table(engine: &mut Engine, axes: &[usize]) -> Result<Option<Rc<Raked>>> {
+    Ok(match find_layout(engine, &(axes.len(), axes.into()))? {
+        Layout::Dense(table) if table.plain.is_none() => Some(table),
+        _ => None,
+    })
+}
+
 /// By the targets' states, however fine their axes.
 #[inline]
 pub(super) fn of_network(engine: &mut Engine, targets: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
@@ -148,8 +156,16 @@ fn find_layout(engine: &mut Engine, outline: &Outline) -> Result<Layout> {
 /// The sum of the rows of a table's `cells` that the evidence leaves.
 #[inline]
 fn slice(network: &Network, table: &Raked, cells: &[f64], evidence: &Evidence) -> Shares {
+    let mut sums: Shares = smallvec![0.0; table.targets.cells()];
+    add_rows(network, &table.given, cells, evidence, &mut sums);
+    sums
+}
+
+/// Adds those rows to `sums`. There is a row for each cell of `given`.
+#[inline]
+pub(super) fn add_rows(network: &Network, given: &Scope, cells: &[f64], evidence: &Evidence, sums: &mut [f64]) {
     let mut rows: SmallVec<[(usize, f64); 1]> = smallvec![(0, 1.0)];
-    for (axis, size) in table.given.axes() {
+    for (axis, size) in given.axes() {
         match &evidence.groups(network, axis)[..] {
             [(group, own)] => {
                 rows.iter_mut().for_each(|(row, weight)| (*row, *weight) = (*row * size + group, *weight * own))
@@ -164,12 +180,10 @@ fn slice(network: &Network, table: &Raked, cells: &[f64], evidence: &Evidence) -
             }
         }
     }
-    let mut sums: Shares = smallvec![0.0; table.targets.cells()];
     for (row, weight) in rows {
         let row = &cells[row * sums.len()..];
         sums.iter_mut().zip(row).for_each(|(sum, cell)| *sum += weight * cell);
     }
-    sums
 }
 
 /// The calibration of `target`, if the `count` other given variables are most of the relation that it is for.

@@ -60,6 +60,16 @@ pub struct Fit {
     pub misfits: BTreeMap<Vec<usize>, f64>,
 }
 
+impl Fit {
+    /// The misfit of a table over `variables`, which are in order. It `is_as_measured` if it is by their states.
+    pub fn misfit_of(&self, variables: &[usize], is_as_measured: bool) -> f64 {
+        let usual = self.misfit[usize::from(variables.len() > 3)];
+        let inside = self.misfits.iter().filter(|(set, _)| set.iter().all(|variable| variables.contains(variable)));
+        let own = self.misfits.get(variables).filter(|_| is_as_measured).copied();
+        own.unwrap_or_else(|| inside.map(|(_, misfit)| *misfit).fold(usual, f64::max))
+    }
+}
+
 /// The mean of a number in the groups of an axis. Small groups are pooled.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Means {

@@ -3,8 +3,8 @@
 use super::states_object;
 use crate::error::{Kind, Result};
 use crate::exchange;
-use crate::infer::adjust;
 use crate::infer::evidence::Evidence;
+use crate::infer::{self, adjust};
 use crate::network::finding::Finding;
 use crate::pg::catalog::{self, Opened};
 use crate::pg::sys::call::{Answer, Call};
@@ -97,6 +97,35 @@ pub fn check(call: &Call) -> Answer {
     for finding in model.network.provenance("lrbn_check")?.findings.iter().map(Finding::words) {
         rows.push(|| {
             Ok([cell(finding.severity.name())?, cell(&finding.subject)?, cell(&finding.finding)?, cell(&finding.hint)?])
+        })?;
+    }
+    Ok(None)
+}
+
+pub fn validate(call: &Call) -> Answer {
+    let (mut rows, model) = (Set::new(call)?, model(call)?);
+    let found = infer::validate::validate(&mut model.engine.borrow_mut())?;
+    for row in found {
+        let names = row.variables.iter().map(|&variable| &model.network.variables()[variable].name);
+        let (error, noise) = row.measured.unzip();
+        rows.push(|| {
+            let [error, noise] = [error, noise].map(|own| own.and_then(datum::scalar));
+            Ok([cell(row.kind)?, Some(array::datum(names)?), error, noise, cell(&row.finding)?])
+        })?;
+    }
+    Ok(None)
+}
+
+pub fn rank_links(call: &Call) -> Answer {
+    let (mut rows, model) = (Set::new(call)?, model(call)?);
+    let variable = |place: usize, name: &str| model.network.require(&call.required_text(place, name)?);
+    let pair = [variable(1, "variable")?, variable(2, "other")?];
+    let found = infer::rank_links::rank_links(&mut model.engine.borrow_mut(), pair)?;
+    for own in found {
+        rows.push(|| {
+            let [alone, beyond, narrowing] =
+                [own.alone, own.beyond_others, own.narrowing].map(|own| own.and_then(datum::scalar));
+            Ok([cell(&model.network.variables()[own.link].name)?, alone, beyond, narrowing])
         })?;
     }
     Ok(None)
