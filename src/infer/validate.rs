@@ -116,6 +116,8 @@ fn compare(engine: &mut Engine, position: usize, variables: &[usize], mut own: V
     let noise = if is_exact { 0.0 } else { modelled.iter().map(deviation).sum::<f64>() / 2.0 };
 
     let worst = super::query::mode(gaps.iter().copied());
+    // Enough of them to tell the two shares apart.
+    let decimals = (-(100.0 * gaps[worst]).log10()).ceil().clamp(1.0, 6.0) as usize;
     let term = |(&variable, state): (&usize, usize)| {
         let variable = &network.variables()[variable];
         format!("{} is {}", variable.name, variable.label(state).map_or("NULL".into(), quoted))
@@ -127,7 +129,8 @@ fn compare(engine: &mut Engine, position: usize, variables: &[usize], mut own: V
         (false, _) => "That is more than sampling explains",
     };
     let finding = format!(
-        "The model differs most from {}{} where {}: that is {:.1}% of its rows, and {:.1}% in the model. {verdict}.",
+        "The model differs most from {}{} where {}: that is {:.decimals$}% of its rows, and {:.decimals$}% in the \
+         model. {verdict}.",
         provenance.relations[position].name,
         if is_reweighted && variables.len() > 1 { ", as reweighted," } else { "" },
         variables.iter().zip(network.states_at(variables, worst)).map(term).join(" and "),
