@@ -1,5 +1,7 @@
 """How near lrbn's answers across two samples of a survey are to the full survey."""
 
+import hashlib
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ import pandas as pd
 
 from bench import matching, recovery, splits
 from bench.database import Database, Options
+from bench.files import cached_number
 from bench.harness import Run
 from bench.matching import Answers
 from bench.report import Table, at_most
@@ -50,7 +53,21 @@ class Trial:
         return matching.error(answers, self.full)
 
     def error_of(self, peer: Callable[[Split, list[pd.DataFrame]], Answers]) -> float:
-        return matching.error(peer(self.split, self.samples), self.full)
+        """It is kept for later runs, as long as the peers' code stays the same."""
+        case = repr(
+            (
+                inspect.getsource(matching),
+                self.split.survey,
+                self.split.relations(),
+                self.split.rows,
+            )
+        )
+        name = (
+            f"across/{peer.__name__}-{self.seed}-{hashlib.sha256(case.encode()).hexdigest()[:16]}"
+        )
+        return cached_number(
+            name, lambda: matching.error(peer(self.split, self.samples), self.full)
+        )
 
 
 def chosen(run: Run) -> dict[str, Split]:
@@ -109,7 +126,9 @@ def third(run: Run) -> None:
             trial.learn(third=trial.split.third_sample(trial.full, trial.seed, size))
             errors[f"{size:,}"] = trial.error()
         rows = trial.split.third_sample(trial.full, trial.seed, 1_000)
-        return errors | {"alone": trial.error_of(lambda *both: matching.raked(*both, rows))}
+        return errors | {
+            "alone": matching.error(matching.raked(trial.split, trial.samples, rows), trial.full)
+        }
 
     sizes = ["none", *(f"{size:,}" for size in THIRD_SIZES), "alone"]
     table = Table(
@@ -134,7 +153,7 @@ def cells(trial: Trial, level: float) -> pd.DataFrame:
     for pair in trial.split.across():
         for asked, given in (pair, pair[::-1]):
             truth = pd.crosstab(trial.full[given], trial.full[asked], normalize="index")
-            first, second = (trial.samples if (asked, given) == pair else trial.samples[::-1])
+            first, second = trial.samples if (asked, given) == pair else trial.samples[::-1]
             counts = second[given].value_counts()
             labels = [list(first[asked].unique()), list(counts[counts >= GROUP_ROWS].index)]
             query = """SELECT a, g, ci_low, ci_high, lower_bound, upper_bound
@@ -178,21 +197,34 @@ def independent(run: Run) -> None:
         errors = {"independent": trial.error()}
         trial.learn()
         wide = cells(trial, 0.95)
-        return errors | {"lrbn": trial.error(), "held": wide.truth.between(wide.low, wide.high).mean()}
+        return errors | {
+            "lrbn": trial.error(),
+            "held": wide.truth.between(wide.low, wide.high).mean(),
+        }
 
     table = Table(
         "Where independence given the links is true",
         f"Errors across two samples of 10,000 rows, against {splits.DRAWN_ROWS:,}. {run.seeds_note()}",
         ["Split", INDEPENDENT, "lrbn", "Ratio", "Held at 0.95"],
     )
-    cases = {name: own for net in run.among(recovery.NETWORKS) for name, own in splits.of_network(net).items()}
+    cases = {
+        name: own
+        for net in run.among(recovery.NETWORKS)
+        for name, own in splits.of_network(net).items()
+    }
     for name, split in cases.items():
         errors = means(run, split, measure)
         ratio = errors["lrbn"] / errors["independent"]
         table.row(name, errors["independent"], errors["lrbn"], at_most(ratio, 1.1), errors["held"])
     errors = means(run, splits.TWO_TRAITS, measure)
     ratio = errors["lrbn"] / errors["independent"]
-    table.row("two traits that look like one", errors["independent"], errors["lrbn"], ratio, errors["held"])
+    table.row(
+        "two traits that look like one",
+        errors["independent"],
+        errors["lrbn"],
+        ratio,
+        errors["held"],
+    )
 
 
 def within(run: Run) -> None:

@@ -154,7 +154,12 @@ def of_network(name: str) -> dict[str, Split]:
         own = [random.permutation(sorted(part))[:14] for part in (first - second, second - first)]
         shared, *own_lists = (" ".join(part) for part in (sorted(first & second), *own))
         found[f"{name} {number + 1}"] = Split(
-            name, shared, own_lists[0], own_lists[1], 10_000, lambda net: datasets.sample(net, DRAWN_ROWS, 1)
+            name,
+            shared,
+            own_lists[0],
+            own_lists[1],
+            10_000,
+            lambda net: datasets.sample(net, DRAWN_ROWS, 1),
         )
     return found
 

@@ -81,11 +81,15 @@ def test_noise_in_a_small_sample_is_mostly_left_out(db):
 def test_three_large_relations_in_a_cycle_give_all_three_pairs(db, people):
     pairs = [("edu", "diabetes"), ("diabetes", "poor"), ("poor", "edu")]
     for number, pair in enumerate(pairs):
-        db.run(f"CREATE TABLE r{number} AS SELECT {', '.join(pair)} FROM people WHERE i % 3 = {number}")
+        db.run(
+            f"CREATE TABLE r{number} AS SELECT {', '.join(pair)} FROM people WHERE i % 3 = {number}"
+        )
     learn(db, "r0", "r1", "r2")
     cells = joint(db, ["edu", "diabetes", "poor"])
     for pair, places in zip(pairs, [(0, 1), (1, 2), (2, 0)], strict=True):
-        counted = db.rows(f"SELECT {', '.join(pair)}, count(*) / 1e5::float8 FROM people GROUP BY 1, 2")
+        counted = db.rows(
+            f"SELECT {', '.join(pair)}, count(*) / 1e5::float8 FROM people GROUP BY 1, 2"
+        )
         for *states, truth in counted:
             summed = sum(p for key, p in cells.items() if [key[at] for at in places] == states)
             for answer in (joint(db, pair)[tuple(states)], summed):

@@ -2,20 +2,18 @@
 
 use super::adjust::unknown::never_known;
 use super::adjust::{Footing, holders};
-use super::bands;
 use super::basis::{self, Basis, Cut, coarsened, extrapolated};
-use super::bounds::bounds;
+use super::bounds::{Question, bounds};
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::interval::{network_rows, widened, wilson, with_own_share};
+use super::interval::{network_rows, wilson};
 use super::linked::linked;
 use super::query::{self, Probability};
-use super::stacked;
+use super::{bands, stacked, within};
 use crate::error::{Error, Result};
 use crate::network::Network;
-use crate::network::across::Across;
-use crate::network::margins::Margins;
+use crate::network::provenance::Relation;
 use crate::text::list;
 use itertools::Itertools;
 
@@ -23,6 +21,7 @@ use itertools::Itertools;
 const UNMET_ROWS: f64 = 0.5;
 /// A small sample rules out what is so many of its standard errors from a combined answer.
 const OBSERVED_ERRORS: f64 = 4.0;
+const ANYTHING: (f64, f64) = (0.0, 1.0);
 
 pub struct Estimate {
     pub probability: Option<f64>,
@@ -31,180 +30,158 @@ pub struct Estimate {
     pub basis: String,
 }
 
+/// A question that has an answer.
+pub(super) struct Answered<'a> {
+    pub event: &'a Condition,
+    pub evidence: &'a Evidence,
+    /// The evidence and that the event's variables are known, and that together with the event.
+    pub given: Evidence,
+    pub both: Evidence,
+    /// Those of `both`, and those of the event that it says are not NULL.
+    pub variables: Vec<usize>,
+    pub asked: Vec<usize>,
+    pub found: Probability,
+    pub level: f64,
+}
+
+/// How sure an answer is, and why.
+struct Reach {
+    interval: (f64, f64),
+    bounds: (f64, f64),
+    remarks: Vec<String>,
+}
+
+pub fn check_level(level: f64) -> Result<()> {
+    let error = || Error::invalid("level must be above 0 and below 1").hint("The usual level is 0.95.");
+    (level > 0.0 && level < 1.0).then_some(()).ok_or_else(error)
+}
+
 pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, level: f64) -> Result<Option<Estimate>> {
-    if !(level > 0.0 && level < 1.0) {
-        return Err(Error::invalid("level must be above 0 and below 1").hint("The usual level is 0.95."));
-    }
+    check_level(level)?;
     let network = engine.network.clone();
     let Some(mut found) = query::probability(engine, event, evidence)? else { return why_not(engine, event, evidence) };
-    let probability = found.value;
-    let estimate =
-        |interval, bounds, basis| Ok(Some(Estimate { probability: Some(probability), interval, bounds, basis }));
-    let Some(provenance) = &network.model().provenance else {
-        return estimate(None, None, "imported model, which has no counts or relations".into());
-    };
-    let names = |variables: &[usize]| list(variables.iter().map(|&variable| &network.variables()[variable].name));
+    let probability = Some(found.value);
+    if network.model().provenance.is_none() {
+        let basis = "imported model, which has no counts or relations".into();
+        return Ok(Some(Estimate { probability, interval: None, bounds: None, basis }));
+    }
     let given = evidence.with_known(&network, event.known_variables());
     let both = given.with_event(&network, event);
-    let (asked, variables) = (event.known_variables().collect_vec(), both.variables().collect_vec());
-    // A model of format 1 answers as it did.
-    if let Some(beyond) =
-        variables.iter().find(|&&variable| network.model().skips.is_some() && evidence.is_beyond(variable))
-    {
-        let basis = format!("no rows have a value of {} as far out, so its outermost bin stands in", names(&[*beyond]));
-        return estimate(Some((0.0, 1.0)), Some((0.0, 1.0)), basis);
-    }
-    let clash = stacked::clashes(&network, &asked, evidence).next();
-    if let Some((variable, rival)) = clash {
-        let never = format!("{} and {} are never both known", names(&[variable]), names(&[rival]));
-        if network.model().margins.is_none() {
-            return estimate(Some((0.0, 1.0)), Some((0.0, 1.0)), format!("no rows: {never}"));
-        }
-        let links = stacked::ties(engine, &asked, evidence)?.unwrap_or_default();
-        let interval = stacked_interval(engine, (probability, level), [variable, rival], &given)?;
-        let through = if links.is_empty() { "nothing".into() } else { names(&links) };
-        return estimate(Some(interval), Some((0.0, 1.0)), format!("linked through {through}; {never}"));
-    }
-
     if found.footing == Footing::Counts && found.layout.is_estimated(&network, &both) {
         found.footing = Footing::Correction;
     }
-    let most_rows = provenance.relations.iter().map(|relation| relation.effective_rows()).fold(0.0, f64::max);
-    let mut is_unmet =
-        found.footing == Footing::Pairs && found.share.is_some_and(|share| share * most_rows < UNMET_ROWS);
-    for variable in evidence.variables().filter(|&variable| !evidence.is_null(&network, variable)) {
-        is_unmet |= network.model().margins.is_some() && never_known(engine, variable, evidence)?.is_some();
+    let (asked, variables) = (event.known_variables().collect(), both.variables().collect());
+    let question = Answered { event, evidence, given, both, variables, asked, found, level };
+    let Reach { interval, bounds, remarks } = match without_rows(engine, &question)? {
+        Some(reach) => reach,
+        None => with_rows(engine, &question)?,
+    };
+    Ok(Some(Estimate { probability, interval: Some(interval), bounds: Some(bounds), basis: remarks.join("; ") }))
+}
+
+fn names(network: &Network, variables: &[usize]) -> String {
+    list(variables.iter().map(|&variable| &network.variables()[variable].name))
+}
+
+/// For a value beyond all that were seen, and for variables that are never known together.
+fn without_rows(engine: &mut Engine, question: &Answered) -> Result<Option<Reach>> {
+    let (network, Answered { evidence, asked, .. }) = (engine.network.clone(), question);
+    let reach = |interval, remark| Ok(Some(Reach { interval, bounds: ANYTHING, remarks: vec![remark] }));
+    // A model of format 1 answers as it did.
+    let is_beyond = |variable: &&usize| network.model().skips.is_some() && evidence.is_beyond(**variable);
+    if let Some(&beyond) = question.variables.iter().find(is_beyond) {
+        let name = names(&network, &[beyond]);
+        return reach(ANYTHING, format!("no rows have a value of {name} as far out, so its outermost bin stands in"));
     }
-    let (basis, axes) = (Basis::new(&network, provenance, event, &both), found.layout.axes());
-    let (mut described, mut assumed) = (None, None);
-    let (mut interval, (low, high)) = match (&basis, &network.model().margins) {
-        (Basis::Linked(sides), None) => {
-            let rows = network_rows(engine, provenance, &given, &both)?;
-            (wilson(probability, rows, level), bounds(engine, sides, &given, &both)?)
+    let Some((variable, rival)) = stacked::clashes(&network, asked, evidence).next() else { return Ok(None) };
+    let never = format!("{} and {} are never both known", names(&network, &[variable]), names(&network, &[rival]));
+    if network.model().margins.is_none() {
+        return reach(ANYTHING, format!("no rows: {never}"));
+    }
+    let links = stacked::ties(engine, asked, evidence)?.unwrap_or_default();
+    let through = if links.is_empty() { "nothing".into() } else { names(&network, &links) };
+    let interval =
+        stacked::interval(engine, (question.found.value, question.level), [variable, rival], &question.given)?;
+    reach(interval, format!("linked through {through}; {never}"))
+}
+
+fn with_rows(engine: &mut Engine, question: &Answered) -> Result<Reach> {
+    let (network, Answered { event, given, both, variables, asked, found, .. }) = (engine.network.clone(), question);
+    let (provenance, probability) = (network.provenance("an interval")?, found.value);
+    let (basis, axes) = (Basis::new(&network, provenance, event, both), found.layout.axes());
+    let described = || basis::describe(&basis, &network, provenance, variables, found.footing);
+    let (Reach { mut interval, bounds: (low, high), mut remarks }, sources, coarse_links) = match &basis {
+        Basis::Linked(sides) => {
+            (across(engine, question, sides, described)?, sides.clone(), bands::coarse_links(&network, sides))
         }
-        (Basis::Linked(sides), Some(margins)) => {
-            let found = linked(engine, (probability, level), (event, evidence), &given, &both)?;
-            described = basis::describe_linked(&network, provenance, &found);
-            assumed = Some(found.remarks(&margins.across));
-            let (low, high) = bounds(engine, sides, &given, &both)?;
-            let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
-            let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
-            (found.interval, (low.max(observed.0), high.min(observed.1)))
-        }
-        (Basis::Observed(_), Some(margins)) if found.footing != Footing::Network => {
-            let relations = holders(&network, &variables);
-            let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
-            let interval = match found.share {
-                Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &axes, &both) => {
-                    let is_exact = margins.relations[relations[0]].is_published;
-                    if is_exact { (probability, probability) } else { wilson(probability, all * share, level) }
-                }
-                share => {
-                    let rows = match share {
-                        Some(share) if variables.len() <= 4 => all * share,
-                        _ if variables.len() <= 4 => all * engine.ln_probability(&given)?.exp(),
-                        _ => network_rows(engine, provenance, &given, &both)?.min(all),
-                    };
-                    with_own_share(
-                        probability,
-                        1.0 / (1.0 / rows + misfit(&network, margins, &relations, &variables, &found)),
-                        level,
-                    )
-                }
-            };
-            (interval, (probability, probability))
-        }
-        (Basis::Observed(observers), _) => {
-            // What is observed is no surer than the rows that observed it.
-            let all = observers.iter().map(|relation| relation.effective_rows()).sum();
-            let rows = match network.model().margins {
-                Some(_) => all * engine.ln_probability(&given)?.exp(),
-                None => network_rows(engine, provenance, &given, &both)?.min(all),
-            };
-            (wilson(probability, rows, level), (probability, probability))
+        Basis::Observed(observers) => {
+            let interval = within::interval(engine, question, observers)?;
+            let sources = holders(&network, variables).into_iter().map(|own| &provenance.relations[own]).collect();
+            (Reach { interval, bounds: (probability, probability), remarks: vec![described()] }, sources, None)
         }
     };
-    let (unknown, extrapolated) = extrapolated(engine, &basis, &given)?.unzip();
+    let (unknown, extrapolated) = extrapolated(engine, &basis, given)?.unzip();
     let unknown = unknown.unwrap_or(0.0);
     let mut bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
-    let described =
-        described.unwrap_or_else(|| basis::describe(&basis, &network, provenance, &variables, found.footing));
     let mut unsure = Vec::new();
     // Nothing says on which side of a cut the rows of a piece lie.
-    for Cut { variable, inner, outer } in basis::cuts(&network, &both, &axes) {
+    for Cut { variable, inner, outer } in basis::cuts(&network, both, &axes) {
         let highest =
             if asked.contains(&variable) { (probability * outer).min(1.0) } else { 1.0 - inner * (1.0 - probability) };
         let wider = (interval.0.min(probability * inner), interval.1.max(highest));
         unsure.extend((wider != interval).then_some(variable));
         interval = wider;
     }
-    let (sources, coarse_links) = match &basis {
-        Basis::Linked(sides) => (sides.clone(), bands::coarse_links(&network, sides)),
-        Basis::Observed(_) => {
-            (holders(&network, &variables).into_iter().map(|own| &provenance.relations[own]).collect(), None)
-        }
-    };
-    let remarks = [
-        Some(described),
-        assumed,
-        bands::widen(&network, &sources, (&asked, &given, &both), [&mut interval, &mut bounds]).or(coarse_links),
+    let more = [
+        bands::widen(&network, &sources, (asked, given, both), [&mut interval, &mut bounds]).or(coarse_links),
         extrapolated,
-        coarsened(&network, event, &given, &axes),
-        basis::rounded(&network, &given, &axes),
-        (!unsure.is_empty()).then(|| format!("the range of {} cuts a piece", names(&unsure))),
-        is_unmet.then(|| "no rows are likely to meet the evidence".into()),
+        coarsened(&network, event, given, &axes),
+        basis::rounded(&network, given, &axes),
+        (!unsure.is_empty()).then(|| format!("the range of {} cuts a piece", names(&network, &unsure))),
+        is_unmet(engine, question)?.then(|| "no rows are likely to meet the evidence".into()),
     ];
-    estimate(Some(interval), Some(bounds), remarks.into_iter().flatten().join("; "))
+    remarks.extend(more.into_iter().flatten());
+    Ok(Reach { interval, bounds, remarks })
 }
 
-/// Whether a range cuts a bin that a table of these `axes` does not have the pieces of.
-fn is_interpolated(network: &Network, axes: &[usize], both: &Evidence) -> bool {
-    both.variables().any(|variable| both.cuts_a_bin(variable) && !axes.contains(&network.groupings().finest(variable)))
-}
-
-/// The variance beyond sampling that was measured for such a table, as a multiple of p(1 − p).
-fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize], found: &Probability) -> f64 {
-    let is_as_measured =
-        found.footing == Footing::Pairs && !found.layout.axes().iter().any(|&axis| network.groupings().is_fine(axis));
-    let of_relation = |&relation: &usize| {
-        let fit = &margins.relations[relation];
-        let usual = fit.misfit[usize::from(variables.len() > 3)];
-        let inside = fit.misfits.iter().filter(|(set, _)| set.iter().all(|variable| variables.contains(variable)));
-        let own = fit.misfits.get(variables).filter(|_| is_as_measured).copied();
-        own.unwrap_or_else(|| inside.map(|(_, misfit)| *misfit).fold(usual, f64::max))
-    };
-    relations.iter().map(of_relation).fold(0.0, f64::max)
-}
-
-/// It rests on the rows of the smaller half of a stack, or of the other half that meet the evidence,
-/// and allows for the default error of assuming independence.
-fn stacked_interval(
+/// For a question that these `sides` hold between them.
+fn across(
     engine: &mut Engine,
-    (probability, level): (f64, f64),
-    [variable, rival]: [usize; 2],
-    given: &Evidence,
-) -> Result<(f64, f64)> {
-    let network = engine.network.clone();
-    let known = |variable: usize| -> f64 {
-        let holders = network.model().provenance.iter().flat_map(|provenance| provenance.holders(variable));
-        holders
-            .filter_map(|relation| relation.marginal(variable))
-            .flat_map(|counts| &counts[..network.variables()[variable].states.len()])
-            .sum()
+    question: &Answered,
+    sides: &[&Relation],
+    described: impl Fn() -> String,
+) -> Result<Reach> {
+    let (network, Answered { event, given, both, found, level, .. }) = (engine.network.clone(), question);
+    let (provenance, probability) = (network.provenance("an interval")?, found.value);
+    let (low, high) =
+        bounds(engine, &Question { sides, asked: &event.variables().collect_vec(), given, both }, *level)?;
+    let Some(margins) = &network.model().margins else {
+        let interval = wilson(probability, network_rows(engine, provenance, given, both)?, *level);
+        return Ok(Reach { interval, bounds: (low, high), remarks: vec![described()] });
     };
-    let all = network
-        .model()
-        .provenance
-        .iter()
-        .flat_map(|provenance| provenance.holders(rival))
-        .map(|relation| relation.effective_rows());
-    let all: f64 = all.sum();
-    let rows = known(variable).min(all * engine.ln_probability(&given.only(|other| other != variable))?.exp());
-    let group =
-        (all * engine.ln_probability(&given.only(|other| other == rival))?.exp() / known(rival)).clamp(1e-9, 1.0);
-    let unit = |share: f64| Across::unit(share * (1.0 - share), share * (1.0 - share));
-    let reach = Across::default().correlation(level) * unit(probability) * unit(group) / group;
-    Ok(widened(probability, wilson(probability, rows, level), reach * reach))
+    let mut found = linked(engine, question)?;
+    let independent = probability - found.shift;
+    let (low, high) = (low.min(probability).min(independent), high.max(probability).max(independent));
+    found.interval = (found.interval.0.max(low), found.interval.1.min(high));
+    let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
+    let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
+    let described = basis::describe_linked(&network, provenance, &found).unwrap_or_else(described);
+    let remarks = vec![described, found.remarks(&margins.across)];
+    Ok(Reach { interval: found.interval, bounds: (low.max(observed.0), high.min(observed.1)), remarks })
+}
+
+fn is_unmet(engine: &mut Engine, Answered { evidence, found, .. }: &Answered) -> Result<bool> {
+    let network = engine.network.clone();
+    let Some(provenance) = network.model().provenance.as_ref().filter(|_| network.model().margins.is_some()) else {
+        return Ok(false);
+    };
+    for variable in evidence.variables().filter(|&variable| !evidence.is_null(&network, variable)) {
+        if never_known(engine, variable, evidence)?.is_some() {
+            return Ok(true);
+        }
+    }
+    let most_rows = provenance.relations.iter().map(|relation| relation.effective_rows()).fold(0.0, f64::max);
+    Ok(found.footing == Footing::Pairs && found.share.is_some_and(|share| share * most_rows < UNMET_ROWS))
 }
 
 /// The estimate of a question without an answer, if the rows say why it has none.

@@ -9,6 +9,9 @@ use crate::network::provenance::Provenance;
 use itertools::izip;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+/// With more variables, the evidence of a question is in too few rows to say what it rests on.
+pub const FEW_VARIABLES: usize = 4;
+
 /// The size of a simple sample that would give the network's probability with the same variance.
 pub fn network_rows(engine: &mut Engine, provenance: &Provenance, given: &Evidence, both: &Evidence) -> Result<f64> {
     let probability = (engine.ln_probability(both)? - engine.ln_probability(given)?).exp();

@@ -6,18 +6,16 @@
 
 use super::adjust::across::regression::{Source, coefficients, usable};
 use super::adjust::across::{self, Completed};
-use super::condition::Condition;
 use super::engine::Engine;
+use super::estimate::Answered;
 use super::evidence::Evidence;
-use super::interval::{network_rows, widened, wilson, z};
+use super::interval::{FEW_VARIABLES, network_rows, widened, wilson, z};
 use super::query;
 use crate::error::Result;
 use crate::network::across::Across;
 use itertools::{Itertools, iproduct, izip};
 use nalgebra::DVector;
 
-/// With more variables, the evidence of a question is in too few rows to say what it rests on.
-const FEW_VARIABLES: usize = 4;
 /// Keeps the ratio of two probabilities that are both next to nothing near one.
 const TRACE: f64 = 1e-6;
 
@@ -54,17 +52,10 @@ struct PairError {
     observed: Option<f64>,
 }
 
-/// `both` is the evidence `given` together with the event.
-pub fn linked(
-    engine: &mut Engine,
-    (probability, level): (f64, f64),
-    (event, evidence): (&Condition, &Evidence),
-    given: &Evidence,
-    both: &Evidence,
-) -> Result<Linked> {
-    let asked = &event.variables().collect_vec();
+pub fn linked(engine: &mut Engine, question: &Answered) -> Result<Linked> {
+    let Answered { event, evidence, given, both, variables, .. } = question;
+    let (probability, level, asked) = (question.found.value, question.level, &event.variables().collect_vec());
     let (network, mut found) = (engine.network.clone(), Linked::default());
-    let variables = both.variables().collect_vec();
     let is_apart = |a: usize, b: usize| across::tie(&network, a, b).is_some();
     let others =
         |&a: &usize| variables.iter().filter(move |&&b| b < a || (b > a && !asked.contains(&b))).map(move |&b| [a, b]);
@@ -106,7 +97,7 @@ pub fn linked(
     let rows = if variables.len() <= FEW_VARIABLES {
         let near = given.only(|other| !pairs.iter().any(|&[_, b]| b == other && !is_indirect));
         let fewest = asked.iter().map(|&own| across::rows(&network, &[own])).fold(f64::MAX, f64::min);
-        fewest * engine.ln_probability(&near)?.exp()
+        fewest * engine.remembered_probability(&near)?
     } else {
         network_rows(engine, network.provenance("an interval")?, given, both)?
     };

@@ -6,8 +6,10 @@ use super::adjust::unknown::{bridge, rivals};
 use super::adjust::{self, Shares, WHOLE_ROW};
 use super::engine::Engine;
 use super::evidence::Evidence;
+use super::interval::{widened, wilson};
 use crate::error::Result;
 use crate::network::Network;
+use crate::network::across::Across;
 use crate::network::conditional::normalize;
 use itertools::Itertools;
 
@@ -78,4 +80,35 @@ fn of_one(engine: &mut Engine, target: usize, evidence: &Evidence) -> Result<Opt
         sums.iter_mut().zip(&own.cells[..known]).for_each(|(sum, share)| *sum += weight * share);
     }
     Ok((normalize(&mut sums) > 0.0).then_some(sums))
+}
+
+/// It rests on the rows of the smaller half of a stack, or of the other half that meet the evidence,
+/// and allows for the default error of assuming independence.
+pub fn interval(
+    engine: &mut Engine,
+    (probability, level): (f64, f64),
+    [variable, rival]: [usize; 2],
+    given: &Evidence,
+) -> Result<(f64, f64)> {
+    let network = engine.network.clone();
+    let known = |variable: usize| -> f64 {
+        let holders = network.model().provenance.iter().flat_map(|provenance| provenance.holders(variable));
+        holders
+            .filter_map(|relation| relation.marginal(variable))
+            .flat_map(|counts| &counts[..network.variables()[variable].states.len()])
+            .sum()
+    };
+    let all = network
+        .model()
+        .provenance
+        .iter()
+        .flat_map(|provenance| provenance.holders(rival))
+        .map(|relation| relation.effective_rows());
+    let all: f64 = all.sum();
+    let rows = known(variable).min(all * engine.ln_probability(&given.only(|other| other != variable))?.exp());
+    let group =
+        (all * engine.ln_probability(&given.only(|other| other == rival))?.exp() / known(rival)).clamp(1e-9, 1.0);
+    let unit = |share: f64| Across::unit(share * (1.0 - share), share * (1.0 - share));
+    let reach = Across::default().correlation(level) * unit(probability) * unit(group) / group;
+    Ok(widened(probability, wilson(probability, rows, level), reach * reach))
 }

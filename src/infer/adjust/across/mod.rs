@@ -15,6 +15,7 @@ pub mod traits;
 
 use super::TABLE_CELLS;
 use super::counts::{counts, holders, margins, pair, prior, single};
+use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::{PerVariable, Scope};
 use crate::error::Result;
@@ -136,9 +137,18 @@ fn through_links(engine: &mut Engine, axes: [usize; 2], links: &[usize], singles
             let [rows, columns] = axes.map(|axis| shares_in(engine, source, axis).map(DVector::from));
             Ok(&*second? * first?.transpose() + columns? * rows?.transpose())
         };
-        for (cell, counted, modelled) in izip!(&mut cells, &linear(Source::Counts)?, &linear(Source::Network)?) {
+        let counted = linear(Source::Counts)?;
+        // An edge between the two was learned from the small sample, which is yet to be heard.
+        let [a, b] = axes.map(|axis| network.groupings().variable(axis));
+        let modelled = if network.parents(a).contains(&b) || network.parents(b).contains(&a) {
+            cells = product(singles.iter().map(|single| single.totals.clone()));
+            DMatrix::from_column_slice(counted.nrows(), counted.ncols(), &cells)
+        } else {
+            linear(Source::Network)?
+        };
+        for (cell, counted, modelled) in izip!(&mut cells, &counted, &modelled) {
             // A cell that the network knows to be smaller than the regression does is changed in proportion.
-            *cell = (*cell + (counted - modelled) * *cell / modelled.max(*cell)).max(FLOOR * *cell);
+            *cell = (*cell + (counted - modelled) * *cell / modelled.max(*cell).max(1e-300)).max(FLOOR * *cell);
         }
     }
     rake(&mut cells, singles, TOLERANCE, ROUNDS);

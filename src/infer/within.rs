@@ -1,0 +1,53 @@
+//! How sure an answer is that one relation holds.
+
+use super::adjust::{Footing, holders};
+use super::engine::Engine;
+use super::estimate::Answered;
+use super::evidence::Evidence;
+use super::interval::{FEW_VARIABLES, network_rows, wilson, with_own_share};
+use super::query::Probability;
+use crate::error::Result;
+use crate::network::Network;
+use crate::network::margins::Margins;
+use crate::network::provenance::Relation;
+
+/// Each of the `observers` holds the whole question.
+pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation]) -> Result<(f64, f64)> {
+    let (network, Answered { given, both, variables, found, level, .. }) = (engine.network.clone(), question);
+    let (provenance, probability) = (network.provenance("an interval")?, found.value);
+    let Some(margins) = network.model().margins.as_ref().filter(|_| found.footing != Footing::Network) else {
+        // What is observed is no surer than the rows that observed it.
+        let all = observers.iter().map(|relation| relation.effective_rows()).sum();
+        let rows = match network.model().margins {
+            Some(_) => all * engine.remembered_probability(given)?,
+            None => network_rows(engine, provenance, given, both)?.min(all),
+        };
+        return Ok(wilson(probability, rows, *level));
+    };
+    let relations = holders(&network, variables);
+    let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
+    let rows = match found.share {
+        Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &found.layout.axes(), both) => {
+            let is_exact = margins.relations[relations[0]].is_published;
+            return Ok(if is_exact { (probability, probability) } else { wilson(probability, all * share, *level) });
+        }
+        _ if variables.len() > FEW_VARIABLES => network_rows(engine, provenance, given, both)?.min(all),
+        Some(share) => all * share,
+        None => all * engine.remembered_probability(given)?,
+    };
+    let misfit = misfit(&network, margins, &relations, variables, found);
+    Ok(with_own_share(probability, 1.0 / (1.0 / rows + misfit), *level))
+}
+
+/// Whether a range cuts a bin that a table of these `axes` does not have the pieces of.
+fn is_interpolated(network: &Network, axes: &[usize], both: &Evidence) -> bool {
+    both.variables().any(|variable| both.cuts_a_bin(variable) && !axes.contains(&network.groupings().finest(variable)))
+}
+
+/// The variance beyond sampling that was measured for such a table, as a multiple of p(1 − p).
+fn misfit(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize], found: &Probability) -> f64 {
+    let is_as_measured =
+        found.footing == Footing::Pairs && !found.layout.axes().iter().any(|&axis| network.groupings().is_fine(axis));
+    let of_relation = |&relation: &usize| margins.relations[relation].misfit_of(variables, is_as_measured);
+    relations.iter().map(of_relation).fold(0.0, f64::max)
+}
