@@ -23,7 +23,8 @@ def networks(run: Run) -> None:
     tried = "; ".join(f"{p}: {', '.join(own)}" for p, own in recovery.SETTINGS.items())
     table = Table(
         "Networks: three projections of 20,000 rows",
-        f"KL in bits from the true network, on {recovery.TEST_ROWS:,} fresh rows. {run.seeds_note()}"
+        f"KL in bits from the true network, on {recovery.TEST_ROWS:,} fresh rows."
+        f" {run.seeds_note()}"
         " The peers see the whole table, with its columns in random order, and each is shown at"
         f" its best setting ({tried}). Their graphs and the true one are fitted under four priors,"
         " of which the best counts. lrbn has its default options.",

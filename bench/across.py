@@ -204,7 +204,7 @@ def independent(run: Run) -> None:
 
     table = Table(
         "Where independence given the links is true",
-        f"Errors across two samples of 10,000 rows, against {splits.DRAWN_ROWS:,}. {run.seeds_note()}",
+        f"Two samples of 10,000 rows, against {splits.DRAWN_ROWS:,}. {run.seeds_note()}",
         ["Split", INDEPENDENT, "lrbn", "Ratio", "Held at 0.95"],
     )
     cases = {

@@ -165,7 +165,7 @@ def of_network(name: str) -> dict[str, Split]:
 
 
 def two_traits(_: str) -> pd.DataFrame:
-    """Four related links drive two traits alike, which are otherwise unrelated. Each shows in one sample."""
+    """Four related links drive two traits alike, one in each sample, and nothing else ties them."""
     random = np.random.default_rng(0)
     links = random.normal(size=(DRAWN_ROWS, 1)) + random.normal(size=(DRAWN_ROWS, 4)) > 0
     columns = {f"s{number}": link for number, link in enumerate(links.T)}

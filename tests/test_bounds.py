@@ -71,11 +71,12 @@ def test_bounds_do_not_rest_on_the_edges_of_the_network(db):
     assert db.row(BOUNDS, [0.95]) == approx((0.69, 0.91), abs=0.01)
 
 
-def test_a_small_sample_is_no_side(db):
+@pytest.mark.parametrize("required", [[], [["y", "z"]]])
+def test_a_small_sample_is_no_side(db, required):
     table(db, "a", "s int, y boolean", sides(1000, 1))
     table(db, "b", "s int, z boolean, w int", [(*row, w) for row in sides(500, 2) for w in (0, 1)])
     table(db, "a_pilot", "y boolean, z boolean", [(True, True), (False, False)] * 10)
-    learn(db, "a", "b", "a_pilot")
+    learn(db, "a", "b", "a_pilot", required_edges=required)
     answer = estimate(db, {"y": True, "z": True}, {"w": 1})
     # That half has z in 0.1 and 0.4 of its rows, by s. Those with y are 0.1 and 0.9 of a half,
     # and those without it 0.9 and 0.1.

@@ -113,7 +113,8 @@ def test_a_third_survey_corrects_the_income_of_employees(db, shared_data):
 
 def test_a_small_sample_in_years_does_not_displace_a_large_one_in_bands(db):
     db.run(
-        """CREATE TABLE people AS SELECT i, 20 + i % 60 AS age, i * 37 % 1000 / 10.0 AS x, i % 7 < 3 AS y
+        """CREATE TABLE people AS
+           SELECT i, 20 + i % 60 AS age, i * 37 % 1000 / 10.0 AS x, i % 7 < 3 AS y
            FROM generate_series(1, 6600) i"""
     )
     band = "CASE WHEN age < 50 THEN '20-49' ELSE '50+' END"

@@ -8,6 +8,9 @@ pub const STRENGTHS: usize = 11;
 pub const MOST_TRAITS: usize = 20;
 /// It takes so many links that go together to show a hidden trait.
 pub const FEWEST_SIGNS: usize = 3;
+/// The rehearsals' correlations include noise and gain nothing from the traits, so a lower quantile of
+/// them holds the truth often enough: the level to this power.
+const LEVEL_POWER: f64 = 2.4;
 /// The mean size of a correlation that the links leave, where none could be measured.
 const USUAL_CORRELATION: f64 = 0.1;
 
@@ -55,12 +58,11 @@ impl Across {
     }
 
     /// The size that the correlation of two groups, given the links, stays within at this `level`.
-    /// The rehearsals' own correlations include noise, so a somewhat lower quantile of them is enough.
     pub fn correlation(&self, level: f64) -> f64 {
         let Some(last) = self.correlations.len().checked_sub(1).filter(|&last| last > 0) else {
             return -USUAL_CORRELATION * (1.0 - level * level).ln();
         };
-        let place = level * level * last as f64;
+        let place = level.powf(LEVEL_POWER) * last as f64;
         let below = (place as usize).min(last - 1);
         self.correlations[below] + (place - below as f64) * (self.correlations[below + 1] - self.correlations[below])
     }
