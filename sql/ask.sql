@@ -92,6 +92,26 @@ CREATE FUNCTION @extschema@.lrbn_estimate(
 COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, jsonb, anycompatible, float8) IS
     'a probability with its sampling interval, the bounds that the relations allow, and its basis';
 
+CREATE FUNCTION @extschema@.lrbn_crosstab(
+    model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
+    level float8 DEFAULT 0.95
+) RETURNS TABLE (
+    groups jsonb, state text, probability float8, ci_low float8, ci_high float8,
+    lift float8, total float8, rows float8, basis text
+) AS 'MODULE_PATHNAME', 'lrbn_crosstab' LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 100;
+COMMENT ON FUNCTION @extschema@.lrbn_crosstab(text, text, text[], anycompatible, float8) IS
+    'the shares, lifts and totals of a variable in each group, with intervals';
+
+CREATE FUNCTION @extschema@.lrbn_summary(
+    model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
+    level float8 DEFAULT 0.95
+) RETURNS TABLE (
+    groups jsonb, mean float8, ci_low float8, ci_high float8, total float8,
+    p10 float8, p25 float8, median float8, p75 float8, p90 float8, rows float8, basis text
+) AS 'MODULE_PATHNAME', 'lrbn_summary' LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 20;
+COMMENT ON FUNCTION @extschema@.lrbn_summary(text, text, text[], anycompatible, float8) IS
+    'the mean, total and quantiles of a number in each group, with an interval';
+
 CREATE FUNCTION @extschema@.lrbn_cpt(model text, variable text)
 RETURNS TABLE (parents jsonb, state text, probability float8, count float8)
 AS 'MODULE_PATHNAME', 'lrbn_cpt' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000 ROWS 100;

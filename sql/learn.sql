@@ -24,12 +24,14 @@ CREATE FUNCTION @extschema@.lrbn_learn(
     preserve jsonb DEFAULT NULL,
     adjust boolean DEFAULT NULL,
     margins text[] DEFAULT NULL,
-    extrapolate boolean DEFAULT NULL
+    extrapolate boolean DEFAULT NULL,
+    unseen text DEFAULT NULL,
+    min_count int DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
-    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean
+    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean, text, int
 ) IS 'learn one model from the relations, with options, and return its name';
 
 CREATE FUNCTION @extschema@.lrbn_learn(relation text, VARIADIC others text[] DEFAULT '{}')

@@ -72,12 +72,14 @@ CREATE FUNCTION @extschema@.lrbn_learn(
     preserve jsonb DEFAULT NULL,
     adjust boolean DEFAULT NULL,
     margins text[] DEFAULT NULL,
-    extrapolate boolean DEFAULT NULL
+    extrapolate boolean DEFAULT NULL,
+    unseen text DEFAULT NULL,
+    min_count int DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_learn' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
-    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean
+    int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean, text, int
 ) IS 'learn one model from the relations, with options, and return its name';
 
 DO $$
@@ -241,6 +243,26 @@ CREATE TRIGGER _lrbn_refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE
 ON @extschema@.lrbn_edges FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse_write();
 
 -- Checking answers across relations.
+
+CREATE FUNCTION @extschema@.lrbn_crosstab(
+    model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
+    level float8 DEFAULT 0.95
+) RETURNS TABLE (
+    groups jsonb, state text, probability float8, ci_low float8, ci_high float8,
+    lift float8, total float8, rows float8, basis text
+) AS 'MODULE_PATHNAME', 'lrbn_crosstab' LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 100;
+COMMENT ON FUNCTION @extschema@.lrbn_crosstab(text, text, text[], anycompatible, float8) IS
+    'the shares, lifts and totals of a variable in each group, with intervals';
+
+CREATE FUNCTION @extschema@.lrbn_summary(
+    model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
+    level float8 DEFAULT 0.95
+) RETURNS TABLE (
+    groups jsonb, mean float8, ci_low float8, ci_high float8, total float8,
+    p10 float8, p25 float8, median float8, p75 float8, p90 float8, rows float8, basis text
+) AS 'MODULE_PATHNAME', 'lrbn_summary' LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 20;
+COMMENT ON FUNCTION @extschema@.lrbn_summary(text, text, text[], anycompatible, float8) IS
+    'the mean, total and quantiles of a number in each group, with an interval';
 
 CREATE FUNCTION @extschema@.lrbn_validate(model text)
 RETURNS TABLE (kind text, variables text[], error float8, noise float8, finding text)

@@ -54,6 +54,8 @@ OPTION_TYPES = {
     "preserve": "jsonb",
     "adjust": "boolean",
     "extrapolate": "boolean",
+    "unseen": "text",
+    "min_count": "int",
     "margins": "text[]",
 }
 

@@ -6,7 +6,7 @@ LEARN_OPTIONS = (
     "counts jsonb, bins jsonb, categorical text[], score text, search text, "
     "smoothing double precision, max_parents integer, required_edges text[], "
     "forbidden_edges text[], seed integer, links jsonb, missing jsonb, preserve jsonb, "
-    "adjust boolean, margins text[], extrapolate boolean"
+    "adjust boolean, margins text[], extrapolate boolean, unseen text, min_count integer"
 )
 
 ASKING = {

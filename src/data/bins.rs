@@ -131,7 +131,7 @@ impl Piece {
         if share.is_finite() { share.clamp(0.0, 1.0) } else { 0.5 }
     }
 
-    fn quantile(&self, unit: Unit, share: f64) -> f64 {
+    pub fn quantile(&self, unit: Unit, share: f64) -> f64 {
         let (low, high, left) = self.shape(unit);
         let point = if share < left {
             low + (self.mean - low) * share / left
@@ -208,7 +208,7 @@ impl Bins {
         self.quantile(bin, from + (to - from) * rng.random::<f64>())
     }
 
-    fn quantile(&self, bin: usize, share: f64) -> f64 {
+    pub fn quantile(&self, bin: usize, share: f64) -> f64 {
         let pieces = &self.pieces[bin];
         let index = pieces.partition_point(|piece| piece.cumulative <= share).min(pieces.len() - 1);
         let before = self.share_before(bin, index);

@@ -117,6 +117,13 @@ impl Variable {
         self.states.get(state).map(String::as_str)
     }
 
+    /// What each state means, if the variable is a yes or a no, however those are spelled.
+    pub fn truths(&self) -> Option<Vec<bool>> {
+        let is_few = matches!(self.domain, Domain::Boolean | Domain::Labels { .. }) && self.states.len() <= 2;
+        let truths = is_few.then(|| self.states.iter().map(|state| Value::text(state).truth()).collect()).flatten();
+        truths.filter(|truths: &Vec<bool>| truths.iter().all_unique())
+    }
+
     /// The unit of a number or date.
     pub fn unit(&self) -> Option<Unit> {
         match &self.domain {

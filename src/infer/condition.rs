@@ -84,6 +84,11 @@ impl Condition {
         Ok(condition)
     }
 
+    /// That one variable is among some values.
+    pub(super) fn single(network: &Network, variable: usize, selection: Selection) -> Self {
+        Self { terms: vec![Term::new(network, variable, selection)], has_null: false }
+    }
+
     /// Those that it says are among some values, as opposed to NULL.
     pub fn known_variables(&self) -> impl Iterator<Item = usize> + Clone {
         self.terms.iter().filter(|term| !term.is_null()).map(|term| term.variable)

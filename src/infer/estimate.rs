@@ -35,7 +35,7 @@ pub(super) struct Answered<'a> {
     pub event: &'a Condition,
     pub evidence: &'a Evidence,
     /// The evidence and that the event's variables are known, and that together with the event.
-    pub given: Evidence,
+    pub given: &'a Evidence,
     pub both: Evidence,
     /// Those of `both`, and those of the event that it says are not NULL.
     pub variables: Vec<usize>,
@@ -48,7 +48,7 @@ pub(super) struct Answered<'a> {
 struct Reach {
     interval: (f64, f64),
     bounds: (f64, f64),
-    remarks: Vec<String>,
+    basis: String,
 }
 
 pub fn check_level(level: f64) -> Result<()> {
@@ -59,24 +59,101 @@ pub fn check_level(level: f64) -> Result<()> {
 pub fn estimate(engine: &mut Engine, event: &Condition, evidence: &Evidence, level: f64) -> Result<Option<Estimate>> {
     check_level(level)?;
     let network = engine.network.clone();
-    let Some(mut found) = query::probability(engine, event, evidence)? else { return why_not(engine, event, evidence) };
-    let probability = Some(found.value);
-    if network.model().provenance.is_none() {
-        let basis = "imported model, which has no counts or relations".into();
-        return Ok(Some(Estimate { probability, interval: None, bounds: None, basis }));
+    Estimator::new(&network, evidence, event.known_variables(), level, true).estimate(engine, event)
+}
+
+/// Estimates events on the same variables under one evidence, and finds what they have in common once.
+pub struct Estimator<'a> {
+    network: &'a Network,
+    evidence: &'a Evidence,
+    given: Evidence,
+    level: f64,
+    /// Otherwise the bounds are not computed, and an interval is not cut at them.
+    wants_bounds: bool,
+    common: Option<Common<'a>>,
+}
+
+struct Common<'a> {
+    footing: Footing,
+    basis: Basis<'a>,
+    /// The relations that answer, and the share of the evidence for which one of them has no rows.
+    sources: Vec<&'a Relation>,
+    unknown: f64,
+    described: String,
+    coarse_links: Option<String>,
+    remarks: Vec<String>,
+}
+
+impl<'a> Estimator<'a> {
+    /// Each event says of the variables `asked`, and of no others, that they are not NULL.
+    pub fn new(
+        network: &'a Network,
+        evidence: &'a Evidence,
+        asked: impl Iterator<Item = usize>,
+        level: f64,
+        wants_bounds: bool,
+    ) -> Self {
+        Self { network, evidence, given: evidence.with_known(network, asked), level, wants_bounds, common: None }
     }
-    let given = evidence.with_known(&network, event.known_variables());
-    let both = given.with_event(&network, event);
-    if found.footing == Footing::Counts && found.layout.is_estimated(&network, &both) {
-        found.footing = Footing::Correction;
+
+    pub fn estimate(&mut self, engine: &mut Engine, event: &Condition) -> Result<Option<Estimate>> {
+        let Self { network, evidence, level, .. } = *self;
+        let Some(mut found) = query::probability(engine, event, evidence)? else {
+            return why_not(engine, event, evidence);
+        };
+        let probability = Some(found.value);
+        if network.model().provenance.is_none() {
+            let basis = "imported model, which has no counts or relations".into();
+            return Ok(Some(Estimate { probability, interval: None, bounds: None, basis }));
+        }
+        let both = self.given.with_event(network, event);
+        if found.footing == Footing::Counts && found.layout.is_estimated(network, &both) {
+            found.footing = Footing::Correction;
+        }
+        let (asked, variables) = (event.known_variables().collect(), both.variables().collect());
+        let question = Answered { event, evidence, given: &self.given, both, variables, asked, found, level };
+        let Reach { interval, bounds, basis } = match without_rows(engine, &question)? {
+            Some(reach) => reach,
+            None => {
+                let common = match self.common.take().filter(|common| common.footing == question.found.footing) {
+                    Some(common) => common,
+                    None => Common::new(engine, network, &question)?,
+                };
+                with_rows(engine, &question, self.common.insert(common), self.wants_bounds)?
+            }
+        };
+        Ok(Some(Estimate { probability, interval: Some(interval), bounds: self.wants_bounds.then_some(bounds), basis }))
     }
-    let (asked, variables) = (event.known_variables().collect(), both.variables().collect());
-    let question = Answered { event, evidence, given, both, variables, asked, found, level };
-    let Reach { interval, bounds, remarks } = match without_rows(engine, &question)? {
-        Some(reach) => reach,
-        None => with_rows(engine, &question)?,
-    };
-    Ok(Some(Estimate { probability, interval: Some(interval), bounds: Some(bounds), basis: remarks.join("; ") }))
+}
+
+impl<'a> Common<'a> {
+    fn new(engine: &mut Engine, network: &'a Network, question: &Answered) -> Result<Self> {
+        let (provenance, Answered { event, given, both, variables, found, .. }) =
+            (network.provenance("an interval")?, question);
+        let (basis, axes) = (Basis::new(network, provenance, event, both), found.layout.axes());
+        let (sources, coarse_links) = match &basis {
+            Basis::Linked(sides) => (sides.clone(), bands::coarse_links(network, sides)),
+            Basis::Observed(_) => {
+                (holders(network, variables).into_iter().map(|own| &provenance.relations[own]).collect(), None)
+            }
+        };
+        let (unknown, extrapolated) = extrapolated(engine, &basis, given)?.unzip();
+        let remarks = [
+            extrapolated,
+            coarsened(network, event, given, &axes),
+            basis::rounded(network, given, &axes),
+            is_unmet(engine, question)?.then(|| "no rows are likely to meet the evidence".into()),
+        ];
+        Ok(Self {
+            footing: found.footing,
+            described: basis::describe(&basis, network, provenance, variables, found.footing),
+            unknown: unknown.unwrap_or(0.0),
+            remarks: remarks.into_iter().flatten().collect(),
+            basis,
+            sources,
+            coarse_links,
+        })
+    }
 }
 
 fn names(network: &Network, variables: &[usize]) -> String {
@@ -86,7 +163,7 @@ fn names(network: &Network, variables: &[usize]) -> String {
 /// For a value beyond all that were seen, and for variables that are never known together.
 fn without_rows(engine: &mut Engine, question: &Answered) -> Result<Option<Reach>> {
     let (network, Answered { evidence, asked, .. }) = (engine.network.clone(), question);
-    let reach = |interval, remark| Ok(Some(Reach { interval, bounds: ANYTHING, remarks: vec![remark] }));
+    let reach = |interval, basis| Ok(Some(Reach { interval, bounds: ANYTHING, basis }));
     // A model of format 1 answers as it did.
     let is_beyond = |variable: &&usize| network.model().skips.is_some() && evidence.is_beyond(**variable);
     if let Some(&beyond) = question.variables.iter().find(is_beyond) {
@@ -101,73 +178,59 @@ fn without_rows(engine: &mut Engine, question: &Answered) -> Result<Option<Reach
     let links = stacked::ties(engine, asked, evidence)?.unwrap_or_default();
     let through = if links.is_empty() { "nothing".into() } else { names(&network, &links) };
     let interval =
-        stacked::interval(engine, (question.found.value, question.level), [variable, rival], &question.given)?;
+        stacked::interval(engine, (question.found.value, question.level), [variable, rival], question.given)?;
     reach(interval, format!("linked through {through}; {never}"))
 }
 
-fn with_rows(engine: &mut Engine, question: &Answered) -> Result<Reach> {
-    let (network, Answered { event, given, both, variables, asked, found, .. }) = (engine.network.clone(), question);
-    let (provenance, probability) = (network.provenance("an interval")?, found.value);
-    let (basis, axes) = (Basis::new(&network, provenance, event, both), found.layout.axes());
-    let described = || basis::describe(&basis, &network, provenance, variables, found.footing);
-    let (Reach { mut interval, bounds: (low, high), mut remarks }, sources, coarse_links) = match &basis {
-        Basis::Linked(sides) => {
-            (across(engine, question, sides, described)?, sides.clone(), bands::coarse_links(&network, sides))
-        }
+fn with_rows(engine: &mut Engine, question: &Answered, common: &Common, wants_bounds: bool) -> Result<Reach> {
+    let (network, Answered { given, both, asked, found, .. }) = (engine.network.clone(), question);
+    let probability = found.value;
+    let Reach { mut interval, bounds: (low, high), mut basis } = match &common.basis {
+        Basis::Linked(sides) => across(engine, question, wants_bounds.then_some(sides), &common.described)?,
         Basis::Observed(observers) => {
             let interval = within::interval(engine, question, observers)?;
-            let sources = holders(&network, variables).into_iter().map(|own| &provenance.relations[own]).collect();
-            (Reach { interval, bounds: (probability, probability), remarks: vec![described()] }, sources, None)
+            Reach { interval, bounds: (probability, probability), basis: common.described.clone() }
         }
     };
-    let (unknown, extrapolated) = extrapolated(engine, &basis, given)?.unzip();
-    let unknown = unknown.unwrap_or(0.0);
-    let mut bounds = ((low.min(probability) - unknown).max(0.0), (high.max(probability) + unknown).min(1.0));
+    let mut bounds =
+        ((low.min(probability) - common.unknown).max(0.0), (high.max(probability) + common.unknown).min(1.0));
     let mut unsure = Vec::new();
     // Nothing says on which side of a cut the rows of a piece lie.
-    for Cut { variable, inner, outer } in basis::cuts(&network, both, &axes) {
+    for Cut { variable, inner, outer } in basis::cuts(&network, both, &found.layout.axes()) {
         let highest =
             if asked.contains(&variable) { (probability * outer).min(1.0) } else { 1.0 - inner * (1.0 - probability) };
         let wider = (interval.0.min(probability * inner), interval.1.max(highest));
         unsure.extend((wider != interval).then_some(variable));
         interval = wider;
     }
-    let more = [
-        bands::widen(&network, &sources, (asked, given, both), [&mut interval, &mut bounds]).or(coarse_links),
-        extrapolated,
-        coarsened(&network, event, given, &axes),
-        basis::rounded(&network, given, &axes),
-        (!unsure.is_empty()).then(|| format!("the range of {} cuts a piece", names(&network, &unsure))),
-        is_unmet(engine, question)?.then(|| "no rows are likely to meet the evidence".into()),
-    ];
-    remarks.extend(more.into_iter().flatten());
-    Ok(Reach { interval, bounds, remarks })
+    let split = bands::widen(&network, &common.sources, (asked, given, both), [&mut interval, &mut bounds]);
+    let unsure = (!unsure.is_empty()).then(|| format!("the range of {} cuts a piece", names(&network, &unsure)));
+    for remark in split.as_ref().or(common.coarse_links.as_ref()).into_iter().chain(&common.remarks).chain(&unsure) {
+        basis.extend(["; ", remark]);
+    }
+    Ok(Reach { interval, bounds, basis })
 }
 
-/// For a question that these `sides` hold between them.
-fn across(
-    engine: &mut Engine,
-    question: &Answered,
-    sides: &[&Relation],
-    described: impl Fn() -> String,
-) -> Result<Reach> {
+/// For a question that several relations hold between them. They are its `sides` if it is to have bounds.
+fn across(engine: &mut Engine, question: &Answered, sides: Option<&[&Relation]>, described: &str) -> Result<Reach> {
     let (network, Answered { event, given, both, found, level, .. }) = (engine.network.clone(), question);
     let (provenance, probability) = (network.provenance("an interval")?, found.value);
-    let (low, high) =
-        bounds(engine, &Question { sides, asked: &event.variables().collect_vec(), given, both }, *level)?;
+    let of_sides =
+        |sides| bounds(engine, &Question { sides, asked: &event.variables().collect_vec(), given, both }, *level);
+    let (low, high) = sides.map_or(Ok(ANYTHING), of_sides)?;
     let Some(margins) = &network.model().margins else {
         let interval = wilson(probability, network_rows(engine, provenance, given, both)?, *level);
-        return Ok(Reach { interval, bounds: (low, high), remarks: vec![described()] });
+        return Ok(Reach { interval, bounds: (low, high), basis: described.into() });
     };
-    let mut found = linked(engine, question)?;
+    let found = linked(engine, question)?;
     let independent = probability - found.shift;
     let (low, high) = (low.min(probability).min(independent), high.max(probability).max(independent));
-    found.interval = (found.interval.0.max(low), found.interval.1.min(high));
+    let interval = (found.interval.0.max(low), found.interval.1.min(high));
     let reach = found.observed_error.map_or(1.0, |error| OBSERVED_ERRORS * error);
-    let observed = ((probability - reach).min(found.interval.0), (probability + reach).max(found.interval.1));
-    let described = basis::describe_linked(&network, provenance, &found).unwrap_or_else(described);
-    let remarks = vec![described, found.remarks(&margins.across)];
-    Ok(Reach { interval: found.interval, bounds: (low.max(observed.0), high.min(observed.1)), remarks })
+    let observed = ((probability - reach).min(interval.0), (probability + reach).max(interval.1));
+    let mut basis = basis::describe_linked(&network, provenance, &found).unwrap_or_else(|| described.into());
+    basis.extend(["; ", &found.remarks(&margins.across)]);
+    Ok(Reach { interval, bounds: (low.max(observed.0), high.min(observed.1)), basis })
 }
 
 fn is_unmet(engine: &mut Engine, Answered { evidence, found, .. }: &Answered) -> Result<bool> {

@@ -29,6 +29,7 @@ mod run;
 pub mod sample;
 mod selection;
 mod stacked;
+pub mod tabulate;
 #[cfg(test)]
 mod tests;
 mod trace;

@@ -9,7 +9,7 @@ use super::stacked;
 use crate::data::bins::Unit;
 use crate::data::groupings::product;
 use crate::data::table::PerVariable;
-use crate::data::variable::Domain;
+use crate::data::variable::{Domain, Variable};
 use crate::error::{Error, Kind, Result};
 use crate::network::Network;
 use crate::network::conditional::normalize;
@@ -28,7 +28,12 @@ pub(super) fn mode(weights: impl Iterator<Item = f64>) -> usize {
 /// The distribution of the `targets`, which are axes, given the evidence on all other variables.
 /// `None` if there is nothing to say of the variables that must be `known`.
 #[inline]
-fn answer(engine: &mut Engine, targets: &[usize], known: &[usize], evidence: &Evidence) -> Result<Option<Answer>> {
+pub(super) fn answer(
+    engine: &mut Engine,
+    targets: &[usize],
+    known: &[usize],
+    evidence: &Evidence,
+) -> Result<Option<Answer>> {
     for &variable in known {
         if never_known(engine, variable, evidence)?.is_some() {
             return Ok(None);
@@ -252,13 +257,20 @@ pub fn most_probable(engine: &mut Engine, variables: &[usize], evidence: &Eviden
     }))
 }
 
+/// Fails unless the variable has a mean.
+pub(super) fn require_numeric(variable: &Variable) -> Result<()> {
+    if variable.truths().is_none()
+        && (matches!(variable.domain, Domain::Labels { .. }) || variable.unit() == Some(Unit::Day))
+    {
+        return Err(Error::new(Kind::WrongType, format!("variable {} is not numeric", quoted(&variable.name)))
+            .hint("Use lrbn_dist, lrbn_crosstab or lrbn_predict."));
+    }
+    Ok(())
+}
+
 pub fn mean(engine: &mut Engine, position: usize, evidence: &Evidence) -> Result<Option<f64>> {
     let network = engine.network.clone();
-    let variable = &network.variables()[position];
-    if matches!(variable.domain, Domain::Labels { .. }) || variable.unit() == Some(Unit::Day) {
-        return Err(Error::new(Kind::WrongType, format!("variable {} is not numeric", quoted(&variable.name)))
-            .hint("Use lrbn_dist or lrbn_predict."));
-    }
+    require_numeric(&network.variables()[position])?;
     if stacked::clashes(&network, &[position], evidence).next().is_none()
         && never_known(engine, position, evidence)?.is_none()
         && let Some(mean) = adjust::means::counted(engine, position, evidence)?
@@ -268,20 +280,24 @@ pub fn mean(engine: &mut Engine, position: usize, evidence: &Evidence) -> Result
     let Some(Answer { cells, axes, .. }) = within_evidence(engine, &[position], evidence, true)? else {
         return Ok(None);
     };
-    let mean = |group: usize| match (&variable.domain, network.groupings().pieces(position)) {
+    let shares = cells.iter().enumerate().filter(|(_, share)| **share > 0.0);
+    Ok(Some(shares.map(|(group, share)| share * mean_of_group(&network, evidence, axes[0], group)).sum()))
+}
+
+/// The mean of the values that the evidence leaves in a known group of a numeric variable's axis.
+pub(super) fn mean_of_group(network: &Network, evidence: &Evidence, axis: usize, group: usize) -> f64 {
+    let position = network.groupings().variable(axis);
+    let variable = &network.variables()[position];
+    match (&variable.domain, network.groupings().pieces(position).filter(|_| axis != position)) {
         (Domain::Points { points, .. }, _) => points[group],
-        (Domain::Bins(_), Some(fine)) if axes[0] != position && !evidence.has(position) => fine.pieces[group].mean,
+        (Domain::Bins(_), Some(fine)) if !evidence.has(position) => fine.pieces[group].mean,
         (Domain::Bins(bins), fine) => {
-            let bin = network.groupings().state(axes[0], group).0;
-            let piece = fine.filter(|_| axes[0] != position).map(|fine| &fine.pieces[group]);
+            let (bin, piece) = (network.groupings().state(axis, group).0, fine.map(|fine| &fine.pieces[group]));
             let segments = evidence.segments(position, bins, bin, piece);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
             let mean = segments.iter().map(|segment| segment.weight / whole * segment.mean(bins, bin));
             mean.reduce(|a, b| a + b).or(piece.map(|piece| piece.mean)).unwrap_or(0.0)
         }
-        (Domain::Boolean | Domain::Labels { .. }, _) => group as f64,
-    };
-    Ok(Some(
-        cells.iter().enumerate().filter(|(_, share)| **share > 0.0).map(|(group, share)| share * mean(group)).sum(),
-    ))
+        (Domain::Boolean | Domain::Labels { .. }, _) => variable.truths().map_or(0.0, |truths| truths[group].into()),
+    }
 }

@@ -63,6 +63,15 @@ impl Selection {
         }
     }
 
+    /// Some neighbouring states, or the hidden one alone.
+    pub fn of_states(variable: &Variable, states: std::ops::Range<usize>) -> Self {
+        match &variable.domain {
+            _ if variable.label(states.start).is_none() => Self::Null,
+            Domain::Bins(bins) => Self::ranges(states.map(|bin| bins.interval(bin))),
+            _ => Self::states(variable, states),
+        }
+    }
+
     /// For a variable without bins.
     pub fn states(variable: &Variable, states: impl IntoIterator<Item = usize>) -> Self {
         if !variable.spans.is_empty() {

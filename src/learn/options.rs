@@ -28,6 +28,8 @@ pub struct Options {
     pub adjust: Option<bool>,
     pub margins: Option<Vec<String>>,
     pub extrapolate: Option<bool>,
+    pub unseen: Option<String>,
+    pub min_count: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -48,6 +48,8 @@ sys::call::export! {
     lrbn_dist => functions::ask::dist,
     lrbn_joint => functions::ask::joint,
     lrbn_estimate => functions::ask::estimate,
+    lrbn_crosstab => functions::tabulate::crosstab,
+    lrbn_summary => functions::tabulate::summary,
     lrbn_impute => functions::draw::impute,
     lrbn_sample => functions::draw::sample,
     lrbn_evaluate => functions::evaluate::evaluate,

@@ -58,6 +58,8 @@ fn options(call: &Call) -> Result<Options> {
         adjust: call.scalar(20)?,
         margins: call.texts(21, "margins")?,
         extrapolate: call.scalar(22)?,
+        unseen: call.text(23)?,
+        min_count: call.scalar(24)?,
     })
 }
 

@@ -6,6 +6,7 @@ pub mod evaluate;
 pub mod learn;
 pub mod look;
 pub mod manage;
+pub mod tabulate;
 
 use super::sys::datum::Typed;
 use super::sys::json;
