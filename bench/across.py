@@ -10,7 +10,7 @@ from statistics import fmean, geometric_mean
 import numpy as np
 import pandas as pd
 
-from bench import matching, recovery, splits
+from bench import datasets, matching, recovery, splits
 from bench.database import Database, Options
 from bench.files import cached_number
 from bench.harness import Run
@@ -191,6 +191,31 @@ def intervals(run: Run) -> None:
             table.row(name, *own)
 
 
+def mean_intervals(run: Run) -> None:
+    table = Table(
+        "Surveys: intervals for means across two tables",
+        "`lrbn_summary` of each number by each column of labels in the other sample, in groups of at"
+        f" least {GROUP_ROWS} rows. Widths are in standard deviations. {run.seeds_note()}",
+        ["Split", "Groups", "Held at 0.95", "Mean width"],
+    )
+    for name, split in chosen(run).items():
+        full, found = datasets.survey(split.survey), []
+        numbers = {own for own in full.select_dtypes("number") if full[own].nunique() > 2}
+        labels = set(full.select_dtypes("string"))
+        pairs = [own for pair in split.across() for own in (pair, pair[::-1])]
+        for seed in run.seeds():
+            run.db.learn(MODEL, run.db.load_all("sample", split.samples(full, seed)))
+            for number, by in (pair for pair in pairs if pair[0] in numbers and pair[1] in labels):
+                truths, spread = full.groupby(by)[number].mean().dropna(), full[number].std()
+                query = """SELECT groups->>%s, ci_low, ci_high FROM lrbn_summary(%s, %s, ARRAY[%s])
+                           WHERE rows >= %s AND ci_low IS NOT NULL"""
+                for group, low, high in run.db.execute(query, by, MODEL, number, by, GROUP_ROWS):
+                    if group in truths:
+                        found.append((low <= truths[group] <= high, (high - low) / spread))
+        if found:
+            table.row(name, len(found), *np.mean(found, axis=0))
+
+
 def independent(run: Run) -> None:
     def measure(trial: Trial) -> dict[str, float]:
         trial.learn({"extrapolate": False})
@@ -268,4 +293,4 @@ def thin(run: Run) -> None:
         table.row(name, *errors.values(), at_most(errors["lrbn"] / errors["join"], target))
 
 
-PARTS = (surveys, third, intervals, independent, within, thin)
+PARTS = (surveys, third, intervals, mean_intervals, independent, within, thin)

@@ -35,6 +35,8 @@ QUESTIONS = [
 INSPECTIONS = [
     "SELECT * FROM lrbn_variables",
     "SELECT * FROM lrbn_edges",
+    "SELECT * FROM lrbn_crosstab('m', 'price', '{other}')",
+    "SELECT * FROM lrbn_summary('m', 'price', '{other}')",
     "SELECT * FROM lrbn_cpt('m', 'price')",
     "SELECT * FROM lrbn_check('m')",
     "SELECT * FROM lrbn_validate('m')",

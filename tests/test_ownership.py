@@ -34,6 +34,7 @@ QUESTIONS = [
     "lrbn_map('m', '{a,b}')",
     "lrbn_impute('m', '{a}')",
     "lrbn_sample('m', 1) AS t(a text)",
+    "lrbn_crosstab('m', 'a')",
     "lrbn_cpt('m', 'a')",
     "lrbn_check('m')",
     "lrbn_validate('m')",

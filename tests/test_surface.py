@@ -19,6 +19,12 @@ ASKING = {
     f"lrbn_estimate(model text, event jsonb, {GIVEN}, level double precision)": (
         "probability, ci_low, ci_high, lower_bound, upper_bound, basis"
     ),
+    f"lrbn_crosstab(model text, variable text, by text[], {GIVEN}, level double precision)": (
+        "groups, state, probability, ci_low, ci_high, lift, total, rows, basis"
+    ),
+    f"lrbn_summary(model text, variable text, by text[], {GIVEN}, level double precision)": (
+        "groups, mean, ci_low, ci_high, total, p10, p25, median, p75, p90, rows, basis"
+    ),
 }
 DRAWING = {
     f"lrbn_impute(model text, variables text[], {GIVEN})": "jsonb",

@@ -118,7 +118,10 @@ impl Linked {
     /// Says what was assumed, and what the interval is made of.
     pub fn remarks(&self, across: &Across) -> String {
         let source = if across.correlations.is_empty() { "a default" } else { "rehearsed" };
-        let width = format!("{:.0}% of the interval is sampling, and the rest is {source}", 100.0 * self.sampled_share);
+        let width = match (100.0 * self.sampled_share).round() {
+            100.0 => format!("over 99% of the interval is sampling, and the rest is {source}"),
+            part => format!("{part}% of the interval is sampling, and the rest is {source}"),
+        };
         match self.shift.abs() >= 5e-4 {
             true => format!("shifted by {:+.3} from independence given the links; {width}", self.shift),
             false => width,
