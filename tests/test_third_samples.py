@@ -124,3 +124,21 @@ def test_a_small_sample_in_years_does_not_displace_a_large_one_in_bands(db):
     answer = estimate(db, {"x": {">": 31}}, {"age": "50+"})
     assert answer.probability == approx(share(db, "people", "x > 31", "age >= 50"), abs=0.01)
     assert "large, small" in answer.basis
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+def test_a_link_that_only_a_small_sample_ties_is_heard_as_far_as_its_rows_go(db, copies):
+    """z repeats t nine times in ten, and c alone says that y repeats t three times in four.
+
+    From eight rows that is chance. From 800 it gives 0.9 * 0.75 + 0.1 * 0.25 for y given z.
+    """
+    cells = list(itertools.product((0, 1), repeat=2))
+    table(db, "a", "s int, y int", cells * 2500)
+    rows = [(s, t, t ^ (at == 0)) for s, t in cells for at in range(10)]
+    table(db, "b", "s int, t int, z int", rows * 250)
+    table(db, "c", "y int, t int", (cells + [(0, 0), (1, 1)] * 2) * copies)
+    learn(db, "a", "b", "c")
+    direct = prob(db, {"y": 1}, {"t": 1})
+    answer = estimate(db, {"y": 1}, {"z": 1})
+    assert answer.probability == approx(0.9 * direct + 0.1 * (1 - direct), abs=0.015)
+    assert answer.probability == (approx(0.5, abs=0.1) if copies == 1 else approx(0.7, abs=0.02))

@@ -3,7 +3,7 @@
 //! It needs only tables of pairs, and can be had from the counts or from the network. The two
 //! differ by what the graph has dropped.
 
-use super::shares;
+use super::{completed, shares, tie};
 use crate::data::matrix;
 use crate::data::rake::{Target, rake};
 use crate::data::table::PerVariable;
@@ -49,8 +49,26 @@ pub fn usable(network: &Network, links: &[usize], axes: [usize; 2]) -> PerVariab
     [first].into_iter().chain(fitting.into_iter().take(MOST_LINKS).take_while(has_room)).collect()
 }
 
-/// The shares of all rows, with a row for each group of `axis` and a column for each state of `link`.
+/// Gives the shares of all rows, with a row for each group of an axis and a column for each state of a link.
+type Tabulate = fn(&mut Engine, Source, usize, usize) -> Result<Rc<DMatrix<f64>>>;
+
+/// The table of a variable with one of its links. If only a small relation holds the two, it is their
+/// completed table, which has shed that relation's noise. Completing it asks only for pairs of larger
+/// relations, so the recursion ends. That is not so for two links, which are therefore taken [`as_held`].
 pub fn with_link(engine: &mut Engine, source: Source, axis: usize, link: usize) -> Result<Rc<DMatrix<f64>>> {
+    let network = engine.network.clone();
+    if source == Source::Counts
+        && tie(&network, link, network.groupings().variable(axis)).is_some_and(|tie| !tie.observers.is_empty())
+        && let Some(table) = completed(engine, [link, axis])?
+    {
+        let (rows, columns) = (network.groupings().sizes[axis], network.sizes()[link]);
+        return Ok(Rc::new(DMatrix::from_column_slice(rows, columns, &table.cells)));
+    }
+    as_held(engine, source, axis, link)
+}
+
+/// The table that the `source` itself has.
+fn as_held(engine: &mut Engine, source: Source, axis: usize, link: usize) -> Result<Rc<DMatrix<f64>>> {
     if let Some(known) = engine.adjusted.across.with_links.get(&(source, axis, link)) {
         return Ok(known.clone());
     }
@@ -64,7 +82,7 @@ pub fn with_link(engine: &mut Engine, source: Source, axis: usize, link: usize) 
             // Where the relations have no rows for a state of the link, the network stands in.
             let is_empty = |row: &[f64]| row.iter().all(|&count| count == 0.0);
             if cells.chunks(size).any(is_empty) {
-                let modelled = with_link(engine, Source::Network, axis, link)?;
+                let modelled = as_held(engine, Source::Network, axis, link)?;
                 let both = cells.chunks_mut(size).zip(modelled.as_slice().chunks(size));
                 both.filter(|(row, _)| is_empty(row)).for_each(|(row, modelled)| row.copy_from_slice(modelled));
             }
@@ -86,14 +104,20 @@ pub fn shares_in(engine: &mut Engine, source: Source, axis: usize) -> Result<Vec
 }
 
 /// The covariances of the groups of `axis` with the standardised states of some `links`, side by side.
-fn covariances(engine: &mut Engine, source: Source, axis: usize, links: &[usize]) -> Result<DMatrix<f64>> {
+fn covariances(
+    engine: &mut Engine,
+    tabulate: Tabulate,
+    source: Source,
+    axis: usize,
+    links: &[usize],
+) -> Result<DMatrix<f64>> {
     let (size, mut cells) = (engine.network.groupings().sizes[axis], Vec::new());
     for &link in links {
         if link == axis {
             let own = DMatrix::from_diagonal(&shares_in(engine, source, link)?.into());
             cells.extend(matrix::covariances(&own).iter());
         } else {
-            cells.extend(matrix::covariances(&*with_link(engine, source, axis, link)?).iter());
+            cells.extend(matrix::covariances(&*tabulate(engine, source, axis, link)?).iter());
         }
     }
     Ok(DMatrix::from_vec(size, cells.len() / size, cells))
@@ -109,7 +133,7 @@ fn design(engine: &mut Engine, source: Source, links: &[usize]) -> Result<Rc<Des
     let (mut all, mut start) = (DMatrix::zeros(count, first + count), 0);
     for (place, &link) in links.iter().enumerate().skip(1) {
         // Only the lower triangle is read.
-        let mut own = covariances(engine, source, link, &links[..=place])?;
+        let mut own = covariances(engine, as_held, source, link, &links[..=place])?;
         matrix::standardise_rows(&mut own, &shares_in(engine, source, link)?);
         all.view_mut((start, 0), own.shape()).copy_from(&own);
         start += own.nrows();
@@ -127,7 +151,7 @@ pub fn coefficients(engine: &mut Engine, source: Source, axis: usize, links: &[u
     if let Some(known) = engine.adjusted.across.coefficients.get(&(source, axis, links.into())) {
         return Ok(known.clone());
     }
-    let mut all = covariances(engine, source, axis, links)?;
+    let mut all = covariances(engine, with_link, source, axis, links)?;
     if links.len() > 1 {
         let Design { with_first, whitening } = &*design(engine, source, links)?;
         let (count, first) = with_first.shape();
