@@ -129,3 +129,32 @@ def test_an_imported_model_has_nothing_to_compare(db):
         validate(db, "pair")
     with fails(UNSUPPORTED, "imported", "lrbn_rank_links"):
         rank(db, "v0", "v1")
+
+
+def test_the_ends_of_a_chain_have_no_links_to_rank(db):
+    for name, columns in [("a", "y int, s int"), ("b", "s int, t int"), ("c", "t int, z int")]:
+        table(db, name, columns, [(0, 0), (0, 1), (1, 1)] * 100)
+    learn(db, "a", "b", "c")
+    with fails(INVALID, '"y"', '"z"', "no link in common"):
+        rank(db)
+    assert [row[0] for row in rank(db, "y", "t")] == ["s"]
+
+
+def test_a_rehearsal_gives_the_error_of_independence(db):
+    """x equals y, and the link says nothing, so each of four cells is off by a quarter."""
+    cells = list(itertools.product((0, 1), repeat=2))
+    table(db, "a", "s int, x int, y int", [(s, y, y) for s, y in cells] * 500)
+    table(db, "b", "s int, z int", cells * 500)
+    learn(db, "a", "b")
+    [(variables, error, _, finding)] = validate(db, "rehearsal")
+    assert (variables, error) == (["s"], approx(0.5, abs=0.001))
+    assert "1 pair of columns of a through s" in finding and "was 50.0 points" in finding
+    assert "traits" not in finding
+
+
+def test_columns_that_do_not_vary_are_not_rehearsed(db):
+    table(db, "a", "s int, x boolean, y boolean", [(0, True, True), (1, True, True)])
+    table(db, "b", "s int, z int", [(0, 0), (0, 1), (1, 1)] * 100)
+    learn(db, "a", "b")
+    [(_, error, _, finding)] = validate(db, "rehearsal")
+    assert error is None and "Nothing could be rehearsed" in finding

@@ -47,7 +47,11 @@ pub fn rank_links(engine: &mut Engine, pair: [usize; 2]) -> Result<Vec<Ranked>> 
         return Err(Error::invalid(format!("{first} and {second} need no links"))
             .detail(format!("They are counted together in {}.", quoted_list(holders))));
     };
-    if !fits(&network, &pair) {
+    if tie.links.is_empty() {
+        return Err(Error::invalid(format!("{first} and {second} have no link in common"))
+            .detail("No variable is in a relation with each of them, so only a chain of relations can tie them.")
+            .hint("Rank the links of each step of the chain. The basis of lrbn_estimate names its variables."));
+    } else if !fits(&network, &pair) {
         return Err(Error::limit(format!("the table of {first} and {second} is too large to rank its links")));
     }
     check_memory(&network, 24.0 * network.combinations(pair), engine.limits.query_bytes)?;

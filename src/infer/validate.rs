@@ -11,7 +11,7 @@ use crate::network::across::{Across, Rehearsal};
 use crate::network::conditional::normalize;
 use crate::network::margins::{Fit, Margins};
 use crate::network::provenance::{Provenance, Relation};
-use crate::text::{counted, grouped, list, percent, quoted};
+use crate::text::{counted, list, percent, quoted};
 use itertools::{Itertools, izip};
 use std::f64::consts::FRAC_2_PI;
 
@@ -167,9 +167,13 @@ fn tables(network: &Network, relation: &Relation, fit: &Fit) -> Vec<Row> {
         let groups = sizes.iter().map(|&size| size as f64).product::<f64>() / *sizes.iter().max()? as f64;
         let sampling = if fit.is_published { 0.0 } else { (groups / fit.rows).min(1.0) };
         let reach = |variance: f64| (z(0.95) * (variance / 4.0).sqrt()).min(1.0);
+        let advice = match misfit > sampling {
+            true => "List these variables in preserve to have it counted",
+            false => "Sampling error is larger, so counting it would gain little",
+        };
         let finding = format!(
             "In {}, the pairs do not explain the table of {}: in its worst groups a share can be {} off, beyond \
-             sampling. List these variables in preserve to have it counted.",
+             sampling. {advice}.",
             relation.name,
             names(network, variables),
             points(reach(misfit)),
@@ -201,25 +205,27 @@ fn without_margins(network: &Network, margins: &Margins, position: usize, relati
 
 fn rehearsals(network: &Network, provenance: &Provenance, across: &Across) -> Vec<Row> {
     let row = |own: &Rehearsal| {
+        let independent = (points(own.error) != points(own.independent_error))
+            .then(|| format!(" Without hidden traits it was {}.", points(own.independent_error)));
         let coverage =
             own.coverage.map(|share| format!(" The 95% intervals held {} of the counted shares.", percent(share)));
         let finding = format!(
-            "Of the pairs in {}, {} were answered through {} as if no relation held them. Their tables were {} off on \
-             average, against {} with independence given the links, and {} from sampling alone.{}",
+            "Learning answered {} of columns of {} through {} alone, and compared with the counts. The mean error of \
+             a pair's table was {}, where sampling alone would give {}.{}{}",
+            counted(own.pairs, "pair"),
             provenance.relations[own.relation].name,
-            grouped(own.pairs as f64),
-            if own.links.is_empty() { "no links".into() } else { names(network, &own.links) },
+            names(network, &own.links),
             points(own.error),
-            points(own.independent_error),
             points(own.noise),
+            independent.unwrap_or_default(),
             coverage.unwrap_or_default(),
         );
         Row { kind: "rehearsal", variables: own.links.clone(), measured: Some((own.error, own.noise)), finding }
     };
     let mut rows = across.rehearsals.iter().map(row).collect_vec();
     if rows.is_empty() {
-        let finding = "Nothing could be rehearsed, which takes a relation with links and at least two variables of its \
-                       own. Intervals across relations use a default for the error of the assumption.";
+        let finding = "Nothing could be rehearsed, which takes a relation with links and two variables of its own that \
+                       vary and do not have very many labels. Intervals across relations use a default for the error of the assumption.";
         rows.push(Row::remark("rehearsal", Vec::new(), finding.into()));
     }
     if across.extrapolation > 0.0 {

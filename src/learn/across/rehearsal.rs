@@ -58,7 +58,10 @@ pub fn rehearse(engine: &mut Engine, sides: &[Side]) -> Result<Vec<Probe>> {
                 let weight = shares[0][row] * shares[1][column];
                 correlations.extend((unit > 1e-9).then(|| ((missed[(row, column)].abs() / unit).min(1.0), weight)));
             }
-            found.push(Probe { side, pair, shares, missed, correlations, noise, additions: Vec::new() });
+            // A variable that is constant, or that the links decide, leaves nothing to get wrong.
+            if !correlations.is_empty() {
+                found.push(Probe { side, pair, shares, missed, correlations, noise, additions: Vec::new() });
+            }
         }
     }
     Ok(found)
