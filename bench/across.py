@@ -194,8 +194,8 @@ def intervals(run: Run) -> None:
 def mean_intervals(run: Run) -> None:
     table = Table(
         "Surveys: intervals for means across two tables",
-        "`lrbn_summary` of each number by each column of labels in the other sample, in groups of at"
-        f" least {GROUP_ROWS} rows. Widths are in standard deviations. {run.seeds_note()}",
+        "`lrbn_summary` of each number by each column of labels in the other sample, in groups of"
+        f" at least {GROUP_ROWS} rows. Widths are in standard deviations. {run.seeds_note()}",
         ["Split", "Groups", "Held at 0.95", "Mean width"],
     )
     for name, split in chosen(run).items():

@@ -24,7 +24,8 @@ def people(db):
         """CREATE TABLE people AS
            SELECT nullif('r' || r, 'r3') AS region, i % 2 = 0 AS female, 1 + i % 3 * 2.5 AS w,
                   CASE WHEN random() < 0.9 THEN 'p' || floor(random() * (2 + r)) END AS product,
-                  CASE WHEN random() < 0.9 THEN round(exp(3 + r / 4.0 + random())::numeric, 2) END AS pay,
+                  CASE WHEN random() < 0.9 THEN round(exp(3 + r / 4.0 + random())::numeric, 2)
+                  END AS pay,
                   CASE WHEN random() < 0.2 + r / 10.0 THEN 'Yes' ELSE 'No' END AS owns
            FROM (SELECT i, floor(random() * 4) AS r FROM generate_series(1, 6000) i) s"""
     )
@@ -36,7 +37,8 @@ def test_a_crosstab_equals_group_by(db, people, weight):
     counted = db.rows(
         f"""SELECT region, product, sum({weight})::float8,
                    (sum(sum({weight})) OVER (PARTITION BY region))::float8,
-                   (sum(sum({weight})) OVER (PARTITION BY product) / sum(sum({weight})) OVER ())::float8
+                   (sum(sum({weight})) OVER (PARTITION BY product)
+                    / sum(sum({weight})) OVER ())::float8
             FROM people WHERE product IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2"""
     )
     cells = ask(db, "crosstab", "product", ["region"])
@@ -56,7 +58,8 @@ def test_a_summary_equals_sql_and_the_t_interval(db, people):
     learn(db, "people", exclude=["w"])
     counted = db.rows(
         """SELECT avg(pay)::float8, sum(pay)::float8, stddev(pay)::float8, count(pay),
-                  percentile_disc(ARRAY[0.1, 0.25, 0.5, 0.75, 0.9]) WITHIN GROUP (ORDER BY pay::float8)
+                  percentile_disc(ARRAY[0.1, 0.25, 0.5, 0.75, 0.9])
+                  WITHIN GROUP (ORDER BY pay::float8)
            FROM people GROUP BY region ORDER BY region"""
     )
     found = ask(db, "summary", "pay", ["region"], level=0.9)
