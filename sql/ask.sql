@@ -92,6 +92,47 @@ CREATE FUNCTION @extschema@.lrbn_estimate(
 COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, jsonb, anycompatible, float8) IS
     'a probability with its sampling interval, the bounds that the relations allow, and its basis';
 
+-- An event as drivers send it. One without a type, or a varchar, is taken as text; without those
+-- forms, json and jsonb would be ambiguous.
+
+CREATE FUNCTION @extschema@.lrbn_prob(
+    model text, event text, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_prob(text, text, anycompatible) IS
+    'the probability of an event, given JSON or a row as evidence';
+
+CREATE FUNCTION @extschema@._lrbn_prob_of(text, text, names text[], VARIADIC "any") RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
+CREATE FUNCTION @extschema@.lrbn_estimate(
+    model text, event text, given anycompatible DEFAULT '{}'::jsonb, level float8 DEFAULT 0.95,
+    OUT probability float8, OUT ci_low float8, OUT ci_high float8,
+    OUT lower_bound float8, OUT upper_bound float8, OUT basis text
+) AS 'MODULE_PATHNAME', 'lrbn_estimate' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, text, anycompatible, float8) IS
+    'a probability with its sampling interval, the bounds that the relations allow, and its basis';
+
+CREATE FUNCTION @extschema@.lrbn_prob(
+    model text, event json, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_prob(text, json, anycompatible) IS
+    'the probability of an event, given JSON or a row as evidence';
+
+CREATE FUNCTION @extschema@._lrbn_prob_of(text, json, names text[], VARIADIC "any") RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
+CREATE FUNCTION @extschema@.lrbn_estimate(
+    model text, event json, given anycompatible DEFAULT '{}'::jsonb, level float8 DEFAULT 0.95,
+    OUT probability float8, OUT ci_low float8, OUT ci_high float8,
+    OUT lower_bound float8, OUT upper_bound float8, OUT basis text
+) AS 'MODULE_PATHNAME', 'lrbn_estimate' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, json, anycompatible, float8) IS
+    'a probability with its sampling interval, the bounds that the relations allow, and its basis';
+
 CREATE FUNCTION @extschema@.lrbn_crosstab(
     model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
     level float8 DEFAULT 0.95
@@ -135,6 +176,12 @@ RETURNS TABLE (link text, alone float8, beyond_others float8, narrowing float8)
 AS 'MODULE_PATHNAME', 'lrbn_rank_links' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 10;
 COMMENT ON FUNCTION @extschema@.lrbn_rank_links(text, text, text) IS
     'how much each link ties two variables together, and narrows their bounds';
+
+CREATE FUNCTION @extschema@.lrbn_diff(model text, other text)
+RETURNS TABLE (kind text, subject text, before float8, after float8, finding text)
+AS 'MODULE_PATHNAME', 'lrbn_diff' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 100;
+COMMENT ON FUNCTION @extschema@.lrbn_diff(text, text) IS
+    'the variables, labels, edges and shares in which two models differ, the largest first';
 
 CREATE FUNCTION @extschema@.lrbn_export(model text, format text DEFAULT 'bif') RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_export' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000;

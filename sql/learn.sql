@@ -40,6 +40,45 @@ AS 'MODULE_PATHNAME', 'lrbn_learn_plainly' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_learn(text, text[]) IS
     'learn one model from the relations and return its name';
 
+-- Names and then options, as in lrbn_learn('t', model => 'x'). PostgreSQL prefers text to a domain
+-- over it, so a call without options still means the form above, and is not ambiguous.
+CREATE DOMAIN @extschema@._lrbn_relation AS text;
+
+CREATE FUNCTION @extschema@.lrbn_learn(
+    relation @extschema@._lrbn_relation,
+    other text DEFAULT NULL,
+    replace boolean DEFAULT false,
+    columns text[] DEFAULT NULL,
+    exclude text[] DEFAULT NULL,
+    population text DEFAULT NULL,
+    weights jsonb DEFAULT NULL,
+    counts jsonb DEFAULT NULL,
+    bins jsonb DEFAULT NULL,
+    categorical text[] DEFAULT NULL,
+    score text DEFAULT NULL,
+    search text DEFAULT NULL,
+    smoothing float8 DEFAULT NULL,
+    max_parents int DEFAULT NULL,
+    required_edges text[][] DEFAULT NULL,
+    forbidden_edges text[][] DEFAULT NULL,
+    seed int DEFAULT NULL,
+    links jsonb DEFAULT NULL,
+    missing jsonb DEFAULT NULL,
+    preserve jsonb DEFAULT NULL,
+    adjust boolean DEFAULT NULL,
+    margins text[] DEFAULT NULL,
+    extrapolate boolean DEFAULT NULL,
+    unseen text DEFAULT NULL,
+    min_count int DEFAULT NULL,
+    model text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_learn_spelled' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.lrbn_learn(
+    @extschema@._lrbn_relation, text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[],
+    text, text, float8, int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean,
+    text, int, text
+) IS 'learn one model from one or two relations, with options, and return its name';
+
 CREATE FUNCTION @extschema@.lrbn_refresh(model text) RETURNS text
 AS 'MODULE_PATHNAME', 'lrbn_refresh' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_refresh(text) IS

@@ -42,7 +42,7 @@ DROP FUNCTION
     @extschema@._lrbn_raise_missing(text);
 
 -- lrbn_learn has more options, and a function cannot gain arguments in place. To add an option,
--- change only the declaration and its comment, as in the install script.
+-- change only the declarations and their comments, as in the install script.
 
 ALTER FUNCTION @extschema@.lrbn_learn(
     text[], text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[], text, text, float8,
@@ -82,6 +82,83 @@ COMMENT ON FUNCTION @extschema@.lrbn_learn(
     int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean, text, int
 ) IS 'learn one model from the relations, with options, and return its name';
 
+-- Calls as drivers type them.
+
+CREATE DOMAIN @extschema@._lrbn_relation AS text;
+
+CREATE FUNCTION @extschema@.lrbn_learn(
+    relation @extschema@._lrbn_relation,
+    other text DEFAULT NULL,
+    replace boolean DEFAULT false,
+    columns text[] DEFAULT NULL,
+    exclude text[] DEFAULT NULL,
+    population text DEFAULT NULL,
+    weights jsonb DEFAULT NULL,
+    counts jsonb DEFAULT NULL,
+    bins jsonb DEFAULT NULL,
+    categorical text[] DEFAULT NULL,
+    score text DEFAULT NULL,
+    search text DEFAULT NULL,
+    smoothing float8 DEFAULT NULL,
+    max_parents int DEFAULT NULL,
+    required_edges text[][] DEFAULT NULL,
+    forbidden_edges text[][] DEFAULT NULL,
+    seed int DEFAULT NULL,
+    links jsonb DEFAULT NULL,
+    missing jsonb DEFAULT NULL,
+    preserve jsonb DEFAULT NULL,
+    adjust boolean DEFAULT NULL,
+    margins text[] DEFAULT NULL,
+    extrapolate boolean DEFAULT NULL,
+    unseen text DEFAULT NULL,
+    min_count int DEFAULT NULL,
+    model text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_learn_spelled' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.lrbn_learn(
+    @extschema@._lrbn_relation, text, boolean, text[], text[], text, jsonb, jsonb, jsonb, text[],
+    text, text, float8, int, text[], text[], int, jsonb, jsonb, jsonb, boolean, text[], boolean,
+    text, int, text
+) IS 'learn one model from one or two relations, with options, and return its name';
+
+CREATE FUNCTION @extschema@.lrbn_prob(
+    model text, event text, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_prob(text, text, anycompatible) IS
+    'the probability of an event, given JSON or a row as evidence';
+
+CREATE FUNCTION @extschema@._lrbn_prob_of(text, text, names text[], VARIADIC "any") RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
+CREATE FUNCTION @extschema@.lrbn_estimate(
+    model text, event text, given anycompatible DEFAULT '{}'::jsonb, level float8 DEFAULT 0.95,
+    OUT probability float8, OUT ci_low float8, OUT ci_high float8,
+    OUT lower_bound float8, OUT upper_bound float8, OUT basis text
+) AS 'MODULE_PATHNAME', 'lrbn_estimate' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, text, anycompatible, float8) IS
+    'a probability with its sampling interval, the bounds that the relations allow, and its basis';
+
+CREATE FUNCTION @extschema@.lrbn_prob(
+    model text, event json, given anycompatible DEFAULT '{}'::jsonb
+) RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10
+SUPPORT @extschema@._lrbn_support;
+COMMENT ON FUNCTION @extschema@.lrbn_prob(text, json, anycompatible) IS
+    'the probability of an event, given JSON or a row as evidence';
+
+CREATE FUNCTION @extschema@._lrbn_prob_of(text, json, names text[], VARIADIC "any") RETURNS float8
+AS 'MODULE_PATHNAME', 'lrbn_prob' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
+CREATE FUNCTION @extschema@.lrbn_estimate(
+    model text, event json, given anycompatible DEFAULT '{}'::jsonb, level float8 DEFAULT 0.95,
+    OUT probability float8, OUT ci_low float8, OUT ci_high float8,
+    OUT lower_bound float8, OUT upper_bound float8, OUT basis text
+) AS 'MODULE_PATHNAME', 'lrbn_estimate' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION @extschema@.lrbn_estimate(text, json, anycompatible, float8) IS
+    'a probability with its sampling interval, the bounds that the relations allow, and its basis';
+
 DO $$
 DECLARE
     functions CONSTANT oid := 'pg_proc'::regclass;
@@ -91,24 +168,32 @@ DECLARE
         WHERE (d.classid, d.refclassid, d.deptype) = (functions, e.tableoid, 'e')
           AND e.extname = 'lrbn');
     former record;
-    successor oid;
+    heir record;
 BEGIN
     SELECT * INTO STRICT former FROM pg_proc
     WHERE oid = ANY (members) AND proname = '_lrbn_learn_0_1_0';
-    SELECT oid INTO STRICT successor FROM pg_proc
-    WHERE oid = ANY (members) AND proname = 'lrbn_learn' AND pronargs > former.pronargs;
 
-    -- The owner and privileges are copied in the catalogs. GRANT would lose who granted each, and
-    -- would record them as the extension's own, which pg_dump omits.
-    UPDATE pg_proc SET proowner = former.proowner, proacl = former.proacl WHERE oid = successor;
-    DELETE FROM pg_shdepend WHERE (dbid, classid, objid) = (here, functions, successor);
-    INSERT INTO pg_shdepend (dbid, classid, objid, objsubid, refclassid, refobjid, deptype)
-    SELECT dbid, classid, successor, objsubid, refclassid, refobjid, deptype FROM pg_shdepend
-    WHERE (dbid, classid, objid) = (here, functions, former.oid);
-    DELETE FROM pg_init_privs WHERE (classoid, objoid) = (functions, successor);
-    INSERT INTO pg_init_privs (objoid, classoid, objsubid, privtype, initprivs)
-    SELECT successor, classoid, objsubid, privtype, initprivs FROM pg_init_privs
-    WHERE (classoid, objoid) = (functions, former.oid);
+    -- A new form of a function gets the owner and privileges of the old one. They are copied in the
+    -- catalogs: GRANT would lose who granted each, and would record them as the extension's own,
+    -- which pg_dump omits.
+    FOR heir IN
+        SELECT f.oid, f.proowner, f.proacl, s.oid AS successor FROM pg_proc AS f, pg_proc AS s
+        WHERE f.oid = ANY (members) AND s.oid = ANY (members) AND s.oid <> f.oid
+          AND CASE WHEN f.oid = former.oid
+                   THEN s.proname = 'lrbn_learn' AND s.pronargs > f.pronargs
+                   ELSE f.proname IN ('lrbn_prob', '_lrbn_prob_of', 'lrbn_estimate')
+                        AND s.proname = f.proname AND f.proargtypes[1] = 'jsonb'::regtype::oid END
+    LOOP
+        UPDATE pg_proc SET proowner = heir.proowner, proacl = heir.proacl WHERE oid = heir.successor;
+        DELETE FROM pg_shdepend WHERE (dbid, classid, objid) = (here, functions, heir.successor);
+        INSERT INTO pg_shdepend (dbid, classid, objid, objsubid, refclassid, refobjid, deptype)
+        SELECT dbid, classid, heir.successor, objsubid, refclassid, refobjid, deptype FROM pg_shdepend
+        WHERE (dbid, classid, objid) = (here, functions, heir.oid);
+        DELETE FROM pg_init_privs WHERE (classoid, objoid) = (functions, heir.successor);
+        INSERT INTO pg_init_privs (objoid, classoid, objsubid, privtype, initprivs)
+        SELECT heir.successor, classoid, objsubid, privtype, initprivs FROM pg_init_privs
+        WHERE (classoid, objoid) = (functions, heir.oid);
+    END LOOP;
 
     IF NOT EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = (functions, former.oid)) THEN
         EXECUTE format('DROP FUNCTION %s', former.oid::regprocedure);
@@ -275,6 +360,20 @@ RETURNS TABLE (link text, alone float8, beyond_others float8, narrowing float8)
 AS 'MODULE_PATHNAME', 'lrbn_rank_links' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 10;
 COMMENT ON FUNCTION @extschema@.lrbn_rank_links(text, text, text) IS
     'how much each link ties two variables together, and narrows their bounds';
+
+-- Keeping and comparing models.
+
+CREATE FUNCTION @extschema@.lrbn_copy(model text, new_model text, replace boolean DEFAULT false)
+RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_copy' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.lrbn_copy(text, text, boolean) IS
+    'store a model of yours under a second name, and return that';
+
+CREATE FUNCTION @extschema@.lrbn_diff(model text, other text)
+RETURNS TABLE (kind text, subject text, before float8, after float8, finding text)
+AS 'MODULE_PATHNAME', 'lrbn_diff' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 100;
+COMMENT ON FUNCTION @extschema@.lrbn_diff(text, text) IS
+    'the variables, labels, edges and shares in which two models differ, the largest first';
 
 -- A change of owner needs the right to become the new owner.
 

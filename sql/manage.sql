@@ -1,5 +1,5 @@
 
--- Sharing, dropping and importing models. These use the views, with the caller's rights.
+-- Sharing, copying, dropping and importing models. These use the views, with the caller's rights.
 
 CREATE FUNCTION @extschema@.lrbn_grant(model text, role text) RETURNS void
 AS 'MODULE_PATHNAME', 'lrbn_grant' LANGUAGE c;
@@ -14,6 +14,12 @@ CREATE FUNCTION @extschema@.lrbn_reassign(model text, role text) RETURNS void
 AS 'MODULE_PATHNAME', 'lrbn_reassign' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.lrbn_reassign(text, text) IS
     'give a model to a role whose privileges you have';
+
+CREATE FUNCTION @extschema@.lrbn_copy(model text, new_model text, replace boolean DEFAULT false)
+RETURNS text
+AS 'MODULE_PATHNAME', 'lrbn_copy' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.lrbn_copy(text, text, boolean) IS
+    'store a model of yours under a second name, and return that';
 
 CREATE FUNCTION @extschema@.lrbn_drop(model text, if_exists boolean DEFAULT false)
 RETURNS void

@@ -28,7 +28,7 @@ def declare(db, symbol, signature):
         ("lrbn_drop", "(text, text) RETURNS void", "'m', 'yes'", "argument 2"),
         ("lrbn_export", "(text, bigint) RETURNS text", "'m', 1", "argument 2"),
         ("lrbn_prob", "(int, jsonb, jsonb) RETURNS float8", "1, '{}', '{}'", "argument 1"),
-        ("lrbn_prob", "(text, text, jsonb) RETURNS float8", "'m', '{}', '{}'", "argument 2"),
+        ("lrbn_prob", "(text, bytea, jsonb) RETURNS float8", "'m', '{}', '{}'", "argument 2"),
         ("lrbn_predict", "(text, int, jsonb) RETURNS text", "'m', 1, '{}'", "argument 2"),
         ("lrbn_map", "(text, text, jsonb) RETURNS jsonb", "'m', 'a', '{}'", "argument 2"),
         ("lrbn_role_in", "(int) RETURNS oid", "1", "argument 1"),

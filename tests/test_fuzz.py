@@ -43,6 +43,7 @@ INSPECTIONS = [
     """SELECT lrbn_prob('m', '{"other": 1}', r) FROM one r LIMIT 5""",
     "SELECT lrbn_expect('m', 'price')::text, lrbn_map('m', '{label,size}')",
     "SELECT * FROM lrbn_sample('m', 5) AS t(price text, day text, label text, size text)",
+    "SELECT * FROM lrbn_diff('m', 'sound') UNION ALL SELECT * FROM lrbn_diff('sound', 'm')",
     "SELECT lrbn_export('m'), lrbn_report('m')",
 ]
 
@@ -91,8 +92,9 @@ def any_condition(rng):
     return json.dumps({rng.choice(NAMES): any_value(rng) for _ in range(rng.randrange(3))})
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_arbitrary_conditions(model, seed):
+@pytest.mark.parametrize(("seed", "unseen"), enumerate(["error", "error", "ignore", "null"]))
+def test_arbitrary_conditions(model, seed, unseen):
+    learn(model, "one", "two", unseen=unseen)
     rng = random.Random(seed)
     seen = Counter()
     for _ in range(2500):
@@ -144,11 +146,12 @@ def test_mutated_models_fail_their_checksum(model):
 def test_mutated_models_with_a_repaired_checksum(model, seed):
     rng = random.Random(seed)
     body = model.one("SELECT body FROM _lrbn_catalog")
+    model.run("SELECT lrbn_copy('m', 'sound')")
     seen = Counter()
     for _ in range(400):
         payload = mutated(rng, body[12:])
         damaged = body[:8] + struct.pack("<I", zlib.crc32(payload)) + payload
-        model.run("UPDATE _lrbn_catalog SET body = %s", [damaged])
+        model.run("UPDATE _lrbn_catalog SET body = %s WHERE model = 'm'", [damaged])
         for query in INSPECTIONS:
             state = outcome(model, query)
             seen[state] += 1
@@ -159,6 +162,8 @@ def test_mutated_models_with_a_repaired_checksum(model, seed):
 
 ARGUMENTS = {
     "text": ["'m'", "'one'", "''", "'{}'"],
+    "_lrbn_relation": ["'one'", "'{one,two}'", "'{'", "'{NULL}'", "'[]'"],
+    "json": ["'{}'", "'[]'", """'{"n": 1}'"""],
     "bytea": ["''", "'LRBN'", "'\\xffffffffffffffffffffffff'"],
     "jsonb": ["'{}'", "'[]'", """'{"n": 1}'"""],
     "boolean": ["true", "false"],

@@ -261,11 +261,12 @@ def test_nobody_can_lock_others_out(other, view):
 
 def test_the_right_to_execute_is_the_same_for_a_row_as_evidence(db, owner):
     scored = """SELECT avg(lrbn_prob('m', '{"a": "x"}', t)) FROM t"""
-    db.run("REVOKE EXECUTE ON FUNCTION lrbn_prob FROM PUBLIC")
+    function = "FUNCTION lrbn_prob(text, text, anycompatible)"
+    db.run(f"REVOKE EXECUTE ON {function} FROM PUBLIC")
     with fails(DENIED):
         owner.run(scored)
-    db.run("GRANT EXECUTE ON FUNCTION lrbn_prob TO PUBLIC")
-    db.run("REVOKE EXECUTE ON FUNCTION _lrbn_prob_of FROM PUBLIC")
+    db.run(f"GRANT EXECUTE ON {function} TO PUBLIC")
+    db.run("REVOKE EXECUTE ON FUNCTION _lrbn_prob_of(text, text, text[], \"any\") FROM PUBLIC")
     assert owner.one(scored) == approx(0.4)
 
 

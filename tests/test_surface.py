@@ -2,23 +2,28 @@
 
 GIVEN = "given anycompatible"
 LEARN_OPTIONS = (
-    "model text, replace boolean, columns text[], exclude text[], population text, weights jsonb, "
+    "replace boolean, columns text[], exclude text[], population text, weights jsonb, "
     "counts jsonb, bins jsonb, categorical text[], score text, search text, "
     "smoothing double precision, max_parents integer, required_edges text[], "
     "forbidden_edges text[], seed integer, links jsonb, missing jsonb, preserve jsonb, "
     "adjust boolean, margins text[], extrapolate boolean, unseen text, min_count integer"
 )
 
+EVENTS = ["event jsonb", "event json", "event text"]
+TABLE = f"model text, variable text, by text[], {GIVEN}, level double precision"
+
 ASKING = {
-    f"lrbn_prob(model text, event jsonb, {GIVEN})": "double precision",
+    **{f"lrbn_prob(model text, {event}, {GIVEN})": "double precision" for event in EVENTS},
     f"lrbn_dist(model text, variable text, {GIVEN})": "state, probability",
     f"lrbn_predict(model text, variable text, {GIVEN})": "text",
     f"lrbn_joint(model text, variables text[], {GIVEN})": "states, probability",
     f"lrbn_map(model text, variables text[], {GIVEN})": "jsonb",
     f"lrbn_expect(model text, variable text, {GIVEN})": "double precision",
-    f"lrbn_estimate(model text, event jsonb, {GIVEN}, level double precision)": (
+    **{f"lrbn_estimate(model text, {event}, {GIVEN}, level double precision)": (
         "probability, ci_low, ci_high, lower_bound, upper_bound, basis"
-    ),
+    ) for event in EVENTS},
+    f"lrbn_crosstab({TABLE})": "groups, state, probability, ci_low, ci_high, lift, total, rows, basis",
+    f"lrbn_summary({TABLE})": "groups, mean, ci_low, ci_high, total, p10, p25, median, p75, p90, rows, basis",
 }
 DRAWING = {
     f"lrbn_impute(model text, variables text[], {GIVEN})": "jsonb",
@@ -30,6 +35,7 @@ LOOKING = {
     "lrbn_rank_links(model text, variable text, other text)": (
         "link, alone, beyond_others, narrowing"
     ),
+    "lrbn_diff(model text, other text)": "kind, subject, before, after, finding",
     "lrbn_check(model text)": "severity, subject, finding, hint",
     "lrbn_evaluate(model text, relation text)": "rows, log_likelihood, kl",
     f"lrbn_evaluate_query(model text, relation text, variable text, {GIVEN})": "rows, kl, mad",
@@ -38,7 +44,9 @@ LOOKING = {
 }
 MANAGING = {
     "lrbn_learn(relation text, others text[])": "text",
-    f"lrbn_learn(relations text[], {LEARN_OPTIONS})": "text",
+    f"lrbn_learn(relations text[], model text, {LEARN_OPTIONS})": "text",
+    f"lrbn_learn(relation _lrbn_relation, other text, {LEARN_OPTIONS}, model text)": "text",
+    "lrbn_copy(model text, new_model text, replace boolean)": "text",
     "lrbn_import(model text, source text, format text, replace boolean)": "text",
     "lrbn_refresh(model text)": "text",
     "lrbn_drop(model text, if_exists boolean)": "void",

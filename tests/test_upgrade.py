@@ -483,8 +483,9 @@ def test_deliberate_grants_stand_and_reach_a_dump(old, copy_of, tmp_path):
 
 
 def learn_with_options(db):
-    """The signature of the lrbn_learn that takes options."""
-    query = "SELECT oid::regprocedure::text FROM pg_proc WHERE proname = %s AND pronargs > 2"
+    """The signature of the lrbn_learn that takes an array and options."""
+    query = """SELECT oid::regprocedure::text FROM pg_proc
+               WHERE proname = %s AND proargtypes[0] = 'text[]'::regtype"""
     [(signature,)] = db.rows(query, ["lrbn_learn"])
     return signature
 
@@ -511,6 +512,30 @@ def test_privileges_on_lrbn_learn_stand_and_reach_a_dump(old, copy_of, tmp_path)
             assert learn(each.connect("owner"), "t") == "m"
             with fails(DENIED, "lrbn_learn"):
                 learn(each.connect("stranger"), "t")
+
+
+def test_new_forms_of_a_function_have_the_privileges_of_the_old_one(copy_of):
+    db = copy_of("models")
+    for function in (learn_with_options(db), "lrbn_prob", "lrbn_estimate"):
+        db.run(f"REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC")
+    owner = upgraded(db).connect("owner")
+    calls = [f"{f}('small', '{{}}'::{t})" for f in ("prob", "estimate") for t in ("text", "json")]
+    for call in ["learn('t', model => 'x')", *calls]:
+        with fails(DENIED):
+            owner.run(f"SELECT lrbn_{call}")
+
+
+def test_an_old_model_keeps_its_columns_and_is_compared_with_its_successor(copy_of):
+    owner = upgraded(copy_of("models")).connect("owner")
+    for name in ("one", "two"):
+        owner.run(f"ALTER TABLE {name} ADD loaded date DEFAULT '2025-01-01'")
+    owner.run("SELECT lrbn_copy('null_link', 'before')")
+    with messages(owner) as heard:
+        owner.run("SELECT lrbn_refresh('null_link')")
+    assert "loaded" in heard.text
+    assert holders(owner, "null_link") == {"link": 2, "y": 1, "z": 1}
+    kinds = {kind for (kind,) in owner.rows("SELECT kind FROM lrbn_diff('before', 'null_link')")}
+    assert kinds <= {"share", "edge"}
 
 
 def test_objects_that_call_lrbn_learn_stand_and_reach_a_dump(old, copy_of, tmp_path):

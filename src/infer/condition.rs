@@ -6,11 +6,11 @@ use crate::data::value::Value;
 use crate::data::variable::{Domain, Place, Variable};
 use crate::error::{Error, Result};
 use crate::interrupt;
-use crate::network::Network;
+use crate::network::{Network, Unseen};
 use crate::text::{quoted, suggestion};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
 const FORMS: &str = r#"Give a value, a list of values, or an object such as {">=": 30, "<": 40} or {"<>": "laptop"}."#;
@@ -61,6 +61,8 @@ pub struct Condition {
     pub terms: Vec<Term>,
     /// Whether some variable was given as null.
     pub has_null: bool,
+    /// Whether it names a label that the model never saw, and the model answers that with NULL.
+    pub is_void: bool,
 }
 
 impl Condition {
@@ -73,10 +75,14 @@ impl Condition {
         for (name, raw) in entries {
             interrupt::check();
             let position = network.require(&name)?;
-            let parser = TermParser { model: network.name(), variable: &network.variables()[position] };
+            let (variable, has_unseen) = (&network.variables()[position], Cell::new(false));
+            let parser = TermParser { network, variable, is_event: role == "event", has_unseen };
             let json = serde_json::from_str(raw.get())
                 .map_err(|_| parser.malformed("A number is out of range, or the nesting too deep."))?;
             match parser.condition(&json)? {
+                _ if parser.has_unseen.get() && network.model().unseen == Unseen::Null => {
+                    (condition.has_null, condition.is_void) = (true, true)
+                }
                 Some(selection) => condition.terms.push(Term::new(network, position, selection)),
                 None => condition.has_null = true,
             }
@@ -86,7 +92,7 @@ impl Condition {
 
     /// That one variable is among some values.
     pub(super) fn single(network: &Network, variable: usize, selection: Selection) -> Self {
-        Self { terms: vec![Term::new(network, variable, selection)], has_null: false }
+        Self { terms: vec![Term::new(network, variable, selection)], ..Self::default() }
     }
 
     /// Those that it says are among some values, as opposed to NULL.
@@ -113,8 +119,10 @@ pub fn unseen(model: &str, variable: &Variable, value: &Value) -> Error {
 
 /// Parses what is said of one variable. `None` stands for null.
 struct TermParser<'a> {
-    model: &'a str,
+    network: &'a Network,
     variable: &'a Variable,
+    is_event: bool,
+    has_unseen: Cell<bool>,
 }
 
 impl TermParser<'_> {
@@ -129,7 +137,7 @@ impl TermParser<'_> {
     }
 
     fn condition(&self, json: &Json) -> Result<Option<Selection>> {
-        let Json::Object(comparisons) = json else { return self.any_of(json) };
+        let Json::Object(comparisons) = json else { return self.any_of(json, self.is_event) };
         if comparisons.is_empty() {
             return Err(self.malformed("The object has no operator."));
         }
@@ -142,8 +150,8 @@ impl TermParser<'_> {
         let mut all = Some(Selection::known(self.variable));
         for (operator, operand) in comparisons {
             let selection = match operator.as_str() {
-                "=" => self.any_of(operand)?,
-                "<>" | "!=" => self.any_of(operand)?.map(Selection::complement),
+                "=" => self.any_of(operand, self.is_event)?,
+                "<>" | "!=" => self.any_of(operand, true)?.map(Selection::complement),
                 "<" | "<=" | ">" | ">=" => self.range(operator, &self.value(operand)?)?,
                 _ => {
                     return Err(self.malformed(&format!(
@@ -157,12 +165,18 @@ impl TermParser<'_> {
         Ok(all)
     }
 
-    fn any_of(&self, json: &Json) -> Result<Option<Selection>> {
+    /// Labels that were never seen add nothing to a list. If it has no others, it selects nothing
+    /// where it `may_be_empty`, and otherwise says nothing.
+    fn any_of(&self, json: &Json, may_be_empty: bool) -> Result<Option<Selection>> {
         let list = json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice);
-        let mut found = Vec::new();
+        let (mut found, mut is_stated) = (Vec::new(), list.is_empty());
         for json in list {
             let value = self.value(json)?;
-            found.extend(self.state(&value)?.map(|state| (state, value)));
+            match self.place(&value)? {
+                Place::State(state) => found.push((usize::from(state), value)),
+                Place::Unseen => is_stated |= may_be_empty,
+                Place::Missing => {}
+            }
         }
         let selection = match &self.variable.domain {
             Domain::Bins(bins) => Selection::ranges(
@@ -173,15 +187,25 @@ impl TermParser<'_> {
             }
             _ => Selection::states(self.variable, found.iter().map(|&(state, _)| state)),
         };
-        Ok((list.is_empty() || !found.is_empty()).then_some(selection))
+        Ok((is_stated || !found.is_empty()).then_some(selection))
+    }
+
+    fn is_strict(&self) -> bool {
+        self.network.model().unseen == Unseen::Error
+    }
+
+    fn place(&self, value: &Value) -> Result<Place> {
+        match self.variable.place(value) {
+            Place::Unseen if self.is_strict() => Err(unseen(self.network.name(), self.variable, value)),
+            place => {
+                self.has_unseen.set(self.has_unseen.get() || place == Place::Unseen);
+                Ok(place)
+            }
+        }
     }
 
     fn state(&self, value: &Value) -> Result<Option<usize>> {
-        match self.variable.place(value) {
-            Place::State(state) => Ok(Some(state.into())),
-            Place::Missing => Ok(None),
-            Place::Unseen => Err(unseen(self.model, self.variable, value)),
-        }
+        Ok(if let Place::State(state) = self.place(value)? { Some(state.into()) } else { None })
     }
 
     /// What a number or a label covers, if the labels are bands. Those of an enum keep its order.
@@ -203,6 +227,13 @@ impl TermParser<'_> {
             _ if of_spans.is_some() => of_spans,
             // A code for a missing value can still bound a range.
             _ if self.variable.place(value) == Place::Missing && self.variable.extent(value).is_none() => None,
+            Domain::Labels { ordered, .. }
+                if (*ordered || !self.variable.spans.is_empty())
+                    && !self.is_strict()
+                    && self.place(value)? == Place::Unseen =>
+            {
+                return Ok(self.is_event.then(|| Selection::states(self.variable, [])));
+            }
             Domain::Labels { ordered: true, .. } => self.state(value)?.map(|state| Interval::point(state as f64)),
             Domain::Labels { .. } | Domain::Boolean if self.variable.spans.is_empty() => {
                 return Err(Error::invalid(format!("the values of variable {} have no order", name()))

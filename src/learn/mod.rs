@@ -43,11 +43,13 @@ pub use spec::is_among;
 use statistics::{Census, Statistics};
 use totals::{Figures, Totals, TotalsReader};
 
-pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> Result<Model> {
-    let spec = Spec::new(sources, options)?;
+/// A refresh keeps the columns and links of the model that there was `before`.
+pub fn learn(sources: &[Source], options: &Options, before: Option<&Model>, reader: &mut dyn Reader) -> Result<Model> {
+    let spec = Spec::new(sources, options, before)?;
     let mut tidy =
         TotalsReader { spec: &spec, sources, inner: reader, figures: vec![Default::default(); sources.len()] };
     let (mut schema, mut samples) = schema::read(&spec, sources, &mut tidy)?;
+    spec.require_kept(sources, &schema.variables)?;
     let (figures, mut findings) = (tidy.figures, std::mem::take(&mut schema.findings));
     findings.extend(figures.iter().filter_map(|own| own.finding.clone()));
 
@@ -82,6 +84,7 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
         session: Default::default(),
         skips: Some(skips),
         margins: None,
+        unseen: spec.unseen,
     };
     if spec.smoothing.is_none() {
         model = tilt::apply(model)?;

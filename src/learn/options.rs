@@ -1,6 +1,7 @@
 //! The options of `lrbn_learn`, as they are given and stored.
 
 use crate::error::{Error, Result};
+use crate::network::Unseen;
 use crate::text::{list, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -82,6 +83,11 @@ impl Options {
             )?,
             seed: self.seed.unwrap_or(0) as u64,
         })
+    }
+
+    pub fn unseen(&self) -> Result<Unseen> {
+        let choices = [("error", Unseen::Error), ("ignore", Unseen::Ignore), ("null", Unseen::Null)];
+        choice("unseen", self.unseen.as_deref(), &choices)
     }
 
     /// The options that were given.

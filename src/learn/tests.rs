@@ -97,7 +97,7 @@ fn learned(relations: &[Relation], options: &Options, bytes: usize) -> Model {
         attributes: columns.iter().map(attribute).collect(),
     };
     let mut reader = Memory { relations, row_bytes: bytes, dictionary_bytes: bytes.max(1 << 20) };
-    learn(&relations.iter().map(source).collect_vec(), options, &mut reader).unwrap()
+    learn(&relations.iter().map(source).collect_vec(), options, None, &mut reader).unwrap()
 }
 
 /// The mean of a binned variable in the first relation.

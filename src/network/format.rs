@@ -53,6 +53,7 @@ impl From<v1::Model> for Model {
             session: Default::default(),
             skips: None,
             margins: None,
+            unseen: Default::default(),
         }
     }
 }

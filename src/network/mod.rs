@@ -3,6 +3,7 @@
 pub mod across;
 pub mod columns;
 pub mod conditional;
+pub mod doubts;
 pub mod elimination;
 pub mod finding;
 pub mod format;
@@ -51,13 +52,25 @@ pub struct Model {
     pub skips: Option<Skips>,
     /// `None` if answers come from the bare network.
     pub margins: Option<Margins>,
+    pub unseen: Unseen,
+}
+
+/// What becomes of a question that names a label which the model never saw.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unseen {
+    /// An error in JSON. A row gives NULL, with a warning.
+    #[default]
+    Error,
+    /// It is no evidence, and as an event it never happens.
+    Ignore,
+    Null,
 }
 
 impl Model {
     /// One that was not learned, and so has only its tables.
     pub fn bare(variables: Vec<Variable>, tables: Vec<Conditional>) -> Self {
-        let (elimination, session) = Default::default();
-        Self { variables, tables, elimination, provenance: None, session, skips: None, margins: None }
+        let (elimination, session, unseen) = Default::default();
+        Self { variables, tables, elimination, provenance: None, session, skips: None, margins: None, unseen }
     }
 }
 

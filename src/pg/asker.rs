@@ -135,7 +135,7 @@ impl Asker {
 }
 
 /// Answers a call whose arguments are a model, a subject and evidence. The result is `None` if one
-/// of the first two is NULL, or if a row has a label that the model never saw.
+/// of the first two is NULL, or if a label that the model never saw makes it so.
 #[inline]
 pub fn ask<T>(call: &Call, about: About, answer: impl FnOnce(Question) -> Result<Option<T>>) -> Result<Option<T>> {
     let (Some(name), Some(subject)) = (call.bytes(0)?, call.bytes(1)?) else { return Ok(None) };

@@ -7,16 +7,18 @@ use super::sys::call::Call;
 use super::sys::datum::Raw;
 use super::sys::decoder::Decoder;
 use super::sys::row::Splitter;
+use super::sys::session::Once;
 use super::sys::types;
-use super::sys::{json, message, session, text};
+use super::sys::{message, session, text};
 use crate::data::groupings::BAND;
 use crate::data::value::Value;
 use crate::data::variable::Place;
 use crate::error::{Error, Kind, Result};
 use crate::infer::condition::{self, Condition};
 use crate::infer::evidence::Evidence;
-use crate::network::Network;
 use crate::network::columns::{Matched, match_columns};
+use crate::network::doubts;
+use crate::network::{Network, Unseen};
 use itertools::Itertools;
 use pgrx::pg_sys::{self, Oid};
 
@@ -27,7 +29,7 @@ pub fn warn_unseen(
     value: impl FnOnce() -> Result<Value>,
     consequence: &str,
 ) -> Result<()> {
-    if session::is_first_in_statement() {
+    if session::is_first_in_statement(Once::UnseenLabel) {
         let error = condition::unseen(network.name(), &network.variables()[variable], &value()?);
         message::warning(&error.message, Some(consequence), error.hint.as_deref());
     }
@@ -52,10 +54,15 @@ impl Bindings {
             Ok(Binding { position: fields[field].0, variable, decoder: Decoder::new(fields[field].2)? })
         };
         let Matched { relation, columns } = match_columns(network, source, &names, "the row given as evidence")?;
+        if let Some(doubt) = doubts::about_row(network, source, &names, &columns)
+            && session::is_first_in_statement(Once::DoubtfulRow)
+        {
+            message::warning(&doubt.message, doubt.detail.as_deref(), doubt.hint.as_deref());
+        }
         Ok(Self(columns.into_iter().map(bind).collect::<Result<_>>()?, relation))
     }
 
-    /// False if a label was never seen.
+    /// False if a label that was never seen makes the result NULL.
     #[inline]
     fn read<'a>(
         &mut self,
@@ -71,6 +78,8 @@ impl Bindings {
                 }
                 (Place::State(state), piece) => evidence.observe_value(*variable, state, piece),
                 (Place::Missing, _) => {}
+                (Place::Unseen, _) if network.model().unseen == Unseen::Ignore => {}
+                (Place::Unseen, _) if network.model().unseen == Unseen::Null => return Ok(false),
                 (Place::Unseen, _) => {
                     let consequence = "The result is NULL for every row with a value that the model never saw.";
                     return warn_unseen(network, *variable, || decoder.value(cell(*position)), consequence)
@@ -148,7 +157,7 @@ impl Given {
         Ok(Self { index, form, parsed: None, evidence: Evidence::none(network) })
     }
 
-    /// Sets the evidence. False if a row has a label that the model never saw.
+    /// Sets the evidence. False if a label that the model never saw makes the result NULL.
     ///
     /// A row says nothing about the variables asked about. JSON does, and with exact values, where
     /// for the other variables a value only selects its bin.
@@ -190,36 +199,32 @@ impl Given {
             }
             Form::Jsonb(keys) => {
                 if read_flat(call.bytes(*index)?.unwrap_or_default(), network, keys, is_asked, evidence).is_none() {
-                    self.read_json(call, network, |variable| is_asked[variable])?;
+                    return self.read_json(call, network, |variable| is_asked[variable]);
                 }
                 Ok(true)
             }
-            Form::JsonText => self.read_json(call, network, |variable| is_asked[variable]).map(|()| true),
+            Form::JsonText => self.read_json(call, network, |variable| is_asked[variable]),
         }
     }
 
     /// As [`Self::read`], but all values of JSON are exact.
     pub fn read_exactly(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         match self.form {
-            Form::Jsonb(_) | Form::JsonText if !call.is_null(self.index) => {
-                self.read_json(call, network, |_| true).map(|()| true)
-            }
+            Form::Jsonb(_) | Form::JsonText if !call.is_null(self.index) => self.read_json(call, network, |_| true),
             _ => self.read(call, network, is_asked),
         }
     }
 
-    fn read_json(&mut self, call: &Call, network: &Network, is_exact: impl Fn(usize) -> bool) -> Result<()> {
+    fn read_json(&mut self, call: &Call, network: &Network, is_exact: impl Fn(usize) -> bool) -> Result<bool> {
         let bytes = call.bytes(self.index)?.unwrap_or_default();
         if self.parsed.as_ref().is_none_or(|(known, _)| known != bytes) {
-            let json = match self.form {
-                Form::JsonText => json::parse(&text::decode(bytes)?)?,
-                _ => call.json(self.index)?.unwrap_or_default(),
-            };
+            let json = call.json(self.index)?.unwrap_or_default();
             self.parsed = Some((bytes.to_vec(), Condition::parse(network, &json, "given")?));
         }
         self.evidence.clear();
-        self.evidence.assume(network, &self.parsed.as_ref().expect("just parsed").1, is_exact);
-        Ok(())
+        let condition = &self.parsed.as_ref().expect("just parsed").1;
+        self.evidence.assume(network, condition, is_exact);
+        Ok(!condition.is_void)
     }
 }
 
@@ -251,6 +256,7 @@ fn read_flat(
                 evidence.observe_value(key.variable, state, piece)
             }
             (Place::Missing, _) => {}
+            (Place::Unseen, _) if network.model().unseen == Unseen::Ignore => {}
             _ => return None,
         }
     }

@@ -63,6 +63,7 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
         session: Default::default(),
         skips: None,
         margins: None,
+        unseen: Default::default(),
         tables: variables.iter().zip(parents).map(table).collect(),
         variables,
         elimination: Vec::new(),

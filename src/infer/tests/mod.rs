@@ -36,7 +36,7 @@ fn condition(network: &Network, terms: &[(usize, Vec<usize>)]) -> Condition {
     let term = |(variable, states): &(usize, Vec<usize>)| {
         Term::new(network, *variable, Selection::states(&network.variables()[*variable], states.iter().copied()))
     };
-    Condition { terms: terms.iter().map(term).collect(), has_null: false }
+    Condition { terms: terms.iter().map(term).collect(), ..Condition::default() }
 }
 
 fn evidence(network: &Network, terms: &[(usize, Vec<usize>)]) -> Evidence {

@@ -84,8 +84,12 @@ pub fn role(profiles: &[Profile]) -> Result<Role> {
     let is_identifier = is_numbered || names_an_identifier(&candidate.name);
     let is_shared = profiles.len() > 1;
     Ok(match () {
-        () if candidate.is_forced && has_overflowed => return Err(too_many_states(candidate)),
+        () if (candidate.is_forced || candidate.is_kept) && has_overflowed => return Err(too_many_states(candidate)),
         () if candidate.is_forced => Role::Variable,
+        () if candidate.is_kept => {
+            let is_join_key = is_shared && is_identifier && (has_many || profiles.iter().any(|own| is_key(own, true)));
+            if is_join_key { Role::JoinKey } else { Role::Variable }
+        }
         () if has_overflowed && is_identifier => Role::Skipped(Skip::Reference { is_shared }),
         () if has_overflowed => Role::Skipped(Skip::TooManyValues),
         () if all(&|profile| mostly(profile, is_email)) => Role::Skipped(Skip::Email),

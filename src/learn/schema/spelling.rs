@@ -30,6 +30,11 @@ pub fn notations(profile: &Profile) -> Vec<Notation> {
         }
         _ => Notation::fitting(&specimens),
     };
+    let own = profile.candidate.columns.iter().find(|column| column.relation == profile.relation);
+    let is_as_before = |notation: &Notation| own.is_some_and(|column| column.notations.contains(notation));
+    if fitting.iter().any(is_as_before) {
+        fitting.retain(is_as_before);
+    }
     let has_integers = specimens.iter().any(|value| matches!(value, Value::Number(_)));
     if let Some(place) = fitting.iter().position(|&notation| notation == Notation::CompactDate).filter(|_| has_integers)
     {

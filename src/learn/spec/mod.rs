@@ -1,6 +1,7 @@
 //! The options with every name resolved: which columns to read, and which of them are one variable,
 //! as far as names and types tell.
 
+mod kept;
 mod names;
 mod parse;
 
@@ -11,13 +12,13 @@ use crate::data::source::{Class, Source};
 use crate::data::value::Value;
 use crate::data::weight::Weighting;
 use crate::error::{Error, Kind, Result};
-use crate::network::MAX_VARIABLES;
 use crate::network::finding::{Finding, Skip, What};
+use crate::network::{MAX_VARIABLES, Model, Unseen};
 use crate::text::{grouped, quoted};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 pub use names::is_among;
-use names::{ColumnId, Names};
+use names::{Absent, ColumnId, Names};
 pub use parse::{Binning, Period, bad_bins};
 
 pub struct Spec {
@@ -38,6 +39,7 @@ pub struct Spec {
     pub adjusts: bool,
     pub preserved: Vec<Vec<usize>>,
     pub extrapolates: bool,
+    pub unseen: Unseen,
     /// The columns that their name or type rules out.
     pub findings: Vec<Finding>,
 }
@@ -49,6 +51,8 @@ pub struct Candidate {
     pub columns: Vec<ColumnSpec>,
     /// An option asks for it by name, so it is not skipped.
     pub is_forced: bool,
+    /// It is a variable of the model that is being refreshed, and has to stay one.
+    pub is_kept: bool,
     pub is_categorical: bool,
     pub bins: Option<Binning>,
 }
@@ -57,11 +61,14 @@ pub struct ColumnSpec {
     pub relation: usize,
     pub attribute: usize,
     pub missing: Vec<Value>,
+    /// How the model that is being refreshed read it.
+    pub notations: Vec<Notation>,
 }
 
 impl Spec {
-    pub fn new(sources: &[Source], options: &Options) -> Result<Self> {
-        let (names, method) = (Names(sources), options.method()?);
+    pub fn new(sources: &[Source], options: &Options, before: Option<&Model>) -> Result<Self> {
+        let names = Names(sources, if before.is_some() { Absent::Ignored } else { Absent::Refused });
+        let (method, kept) = (options.method()?, before.map(|model| kept::Kept::new(names, model)).transpose()?);
         let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
         let weightings = parse::weightings(names, options)?;
         let published = parse::published(names, options, &weightings)?;
@@ -79,8 +86,8 @@ impl Spec {
         }
         let mut required = set("required_edges", &mut options.required_edges.iter().flatten().flatten())?;
         required.extend(set("preserve", &mut preserve.iter().flatten())?);
-        let (bins, missing, links) =
-            (parse::bins(names, options)?, parse::missing(names, options)?, parse::links(names, options)?);
+        let (bins, missing) = (parse::bins(names, options)?, parse::missing(names, options)?);
+        let links = if kept.is_some() { None } else { parse::links(names, options)? };
         let linked: HashSet<ColumnId> = links.iter().flatten().flatten().copied().collect();
         if let Some(&column) = linked.intersection(&excluded).min() {
             return Err(Error::invalid(format!(
@@ -104,8 +111,9 @@ impl Spec {
             .enumerate()
             .flat_map(|(relation, source)| (0..source.attributes.len()).map(move |at| (relation, at)));
         let (mut usable, mut findings) = (Vec::new(), Vec::new());
-        for column in all.filter(is_wanted) {
-            match ruled_out(names, column).filter(|_| !is_forced(&column)) {
+        for column in all.filter(is_wanted).filter(|column| kept.as_ref().is_none_or(|kept| !kept.has(*column))) {
+            let left_out = || kept.as_ref().map(|kept| kept.left_out(column));
+            match ruled_out(names, column).filter(|_| !is_forced(&column)).or_else(left_out) {
                 None => usable.push(column),
                 Some(finding) if !findings.contains(&finding) => findings.push(finding),
                 Some(_) => {}
@@ -116,12 +124,15 @@ impl Spec {
                 relation: column.0,
                 attribute: column.1,
                 missing: missing_in(names, column, &missing),
+                notations: kept.iter().flat_map(|kept| kept.notations(column)).collect(),
             };
             let binning = columns.iter().filter_map(|column| bins.get(column)).dedup().at_most_one();
             let candidate = Candidate {
                 is_forced: columns.iter().any(is_forced)
                     || (columns.len() > 1 && columns.iter().any(|column| published.contains(&column.0))),
-                is_categorical: columns.iter().any(|column| categorical.contains(column)),
+                is_kept: kept.is_some(),
+                is_categorical: columns.iter().any(|column| categorical.contains(column))
+                    || kept.as_ref().is_some_and(|kept| kept.stays_labels(columns[0])),
                 bins: binning.map_err(|_| parse::conflicting_bins(&name))?.cloned(),
                 columns: columns.iter().sorted().map(spec).collect(),
                 name,
@@ -134,9 +145,10 @@ impl Spec {
             }
             Ok(candidate)
         };
-        let groups = match links {
-            Some(links) => by_links(names, links, usable.into_iter().filter(|column| !linked.contains(column))),
-            None => by_names(names, usable),
+        let groups = match (&kept, links) {
+            (Some(kept), _) => kept.groups(),
+            (None, Some(links)) => by_links(names, links, usable.into_iter().filter(|column| !linked.contains(column))),
+            (None, None) => by_names(names, usable),
         };
         let candidates: Vec<Candidate> = groups.into_iter().sorted().map(candidate).try_collect()?;
         if candidates.len() > MAX_VARIABLES {
@@ -166,6 +178,7 @@ impl Spec {
         };
         Ok(Self {
             adjusts,
+            unseen: options.unseen()?,
             extrapolates: options.extrapolate.unwrap_or(true),
             preserved: preserve.iter().map(|set| one_each(set, "preserve")).try_collect()?,
             required_edges: required.try_collect()?,

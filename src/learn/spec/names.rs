@@ -11,11 +11,19 @@ pub type ColumnId = (usize, usize);
 
 /// Whether a name in an option means one of the `sources`.
 pub fn is_among(name: &str, sources: &[Source]) -> bool {
-    Names(sources).find_relation(name.trim()).is_some()
+    Names(sources, Absent::Refused).find_relation(name.trim()).is_some()
+}
+
+/// What becomes of a name that no column has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    Refused,
+    /// In a refresh it was right once, and the columns of the variables are checked by themselves.
+    Ignored,
 }
 
 #[derive(Clone, Copy)]
-pub struct Names<'a>(pub &'a [Source]);
+pub struct Names<'a>(pub &'a [Source], pub Absent);
 
 impl<'a> Names<'a> {
     pub fn spelling(self, (relation, attribute): ColumnId) -> &'a str {
@@ -57,7 +65,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn column_in(self, relation: usize, name: &str, option: &str) -> Result<ColumnId> {
-        self.find_in(relation, name).ok_or_else(|| Names(&self.0[relation..=relation]).no_column(name, option))
+        self.find_in(relation, name).ok_or_else(|| Names(&self.0[relation..=relation], self.1).no_column(name, option))
     }
 
     /// The columns that `col` or `relation.col` means.
@@ -69,7 +77,10 @@ impl<'a> Names<'a> {
         let qualified = name
             .match_indices('.')
             .find_map(|(dot, _)| self.find_in(self.find_relation(&name[..dot])?, &name[dot + 1..]));
-        qualified.map(|column| vec![column]).ok_or_else(|| self.no_column(name, option))
+        if qualified.is_none() && self.1 == Absent::Refused {
+            return Err(self.no_column(name, option));
+        }
+        Ok(qualified.into_iter().collect())
     }
 
     fn no_column(self, name: &str, option: &str) -> Error {

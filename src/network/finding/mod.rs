@@ -119,6 +119,8 @@ pub enum Skip {
     TooManyValues,
     Empty,
     Unreadable,
+    /// The model was refreshed, and did not have it before.
+    New,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

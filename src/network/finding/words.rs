@@ -46,6 +46,10 @@ impl Skip {
             ),
             Self::Empty => ("always NULL".into(), "Fill the column, or exclude it."),
             Self::Unreadable => ("no SELECT privilege".into(), "Ask the relation's owner for the privilege."),
+            Self::New => (
+                "not in the model before".into(),
+                "A refresh keeps the model's columns. To add this one, learn the model again with lrbn_learn.",
+            ),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What only a model's owner may do.
 
 use super::missing;
+use super::slot::Slot;
 use crate::error::{Error, Kind, Result};
 use crate::network::{Network, format};
 use crate::pg::sys::spi::{self, Access, Argument, oid_argument, text_argument};
@@ -55,6 +56,35 @@ pub fn lock(schema: &str, name: &str) -> Result<Owned> {
         Some(owned) => Ok(owned),
         None => Err(refusal(schema, name)?),
     }
+}
+
+/// Stores the very bytes under another name, with the relations, options and time of learning.
+pub fn copy(schema: &str, name: &str, new_name: &str, replace: bool) -> Result<()> {
+    let sql = format!(
+        "SELECT array_to_json(relations)::text, options::text, rows, body
+         FROM {schema}._lrbn_owned WHERE model = $1 FOR SHARE"
+    );
+    let read = |row: &spi::Tuple| Ok((row.text(0)?, row.text(1)?, row.scalar(2)?, row.bytea(3)?.to_vec()));
+    let Some((relations, options, rows, body)) = spi::query(&sql, &[text_argument(name)?], Access::Write, read)?.pop()
+    else {
+        return Err(refusal(schema, name)?);
+    };
+    if name == new_name && replace {
+        return Ok(());
+    }
+    let relations: Vec<String> = serde_json::from_str(&relations).map_err(|_| Error::corrupt("Invalid relations."))?;
+    let slot = Slot {
+        schema,
+        name: new_name,
+        argument: "new_model",
+        replace: Some(replace),
+        relations: relations.iter().map(String::as_str).collect(),
+        options: serde_json::from_str(&options).map_err(|_| Error::corrupt("Invalid options."))?,
+    };
+    slot.check()?;
+    slot.write(rows, &body)?;
+    let learned_at = format!("learned_at = (SELECT learned_at FROM {schema}._lrbn_owned WHERE model = $2)");
+    update(schema, new_name, &learned_at, &[text_argument(name)?])
 }
 
 /// `assignments` refer to the `values` from `$2` on.

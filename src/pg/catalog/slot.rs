@@ -14,13 +14,16 @@ const MAX_NAME: usize = 1000;
 const ATTEMPTS: usize = 32;
 
 /// A model is replaced unasked only by its very owner, so nobody can be led to fill another's.
-const IS_REPLACEABLE: &str = "($2 OR ($3 <> '{}' AND relations = $3 AND owner::text = CURRENT_USER))";
+const IS_REPLACEABLE: &str = "coalesce($2, $3 <> '{}' AND relations = $3 AND owner::text = CURRENT_USER)";
 
 /// A place in the catalog that a model is to take.
 pub struct Slot<'a> {
     pub schema: &'a str,
     pub name: &'a str,
-    pub replace: bool,
+    /// The argument that gives the name.
+    pub argument: &'a str,
+    /// `None` replaces only the caller's own model of the same relations.
+    pub replace: Option<bool>,
     /// With their schemas, in order. Empty for an imported model.
     pub relations: Vec<&'a str>,
     pub options: serde_json::Value,
@@ -29,28 +32,24 @@ pub struct Slot<'a> {
 impl Slot<'_> {
     /// The first three arguments of every statement here.
     fn identity(&self) -> Result<Vec<Argument>> {
-        Ok(vec![
-            text_argument(self.name)?,
-            spi::scalar_argument(Some(self.replace)),
-            array::datum(&self.relations)?.into(),
-        ])
+        Ok(vec![text_argument(self.name)?, spi::scalar_argument(self.replace), array::datum(&self.relations)?.into()])
     }
 
     fn is_anothers(&self) -> Error {
         let message = format!("model {} already exists and belongs to another role", quoted(self.name));
-        Error::new(Kind::NameTaken, message).hint("Choose another name with model => '...'.")
+        Error::new(Kind::NameTaken, message).hint(format!("Choose another name with {} => '...'.", self.argument))
     }
 
     /// Fails if the name cannot be had, as far as the caller sees.
     pub fn check(&self) -> Result<()> {
         if self.name.trim().is_empty() || self.name.len() > MAX_NAME {
             return Err(Error::invalid(format!("the name of a model must have 1 to {MAX_NAME} bytes"))
-                .hint("Give one with model => '...'."));
+                .hint(format!("Give one with {} => '...'.", self.argument)));
         }
         let sql = format!("SELECT FROM {}._lrbn_owned WHERE model = $1 AND NOT {IS_REPLACEABLE}", self.schema);
         if !spi::query(&sql, &self.identity()?, Access::Write, |_| Ok(()))?.is_empty() {
             return Err(Error::new(Kind::NameTaken, format!("model {} already exists", quoted(self.name)))
-                .hint("Choose another name with model => '...', or set replace => true."));
+                .hint(format!("Choose another name with {} => '...', or set replace => true.", self.argument)));
         }
         if is_anothers(self.schema, self.name)? { Err(self.is_anothers()) } else { Ok(()) }
     }
@@ -68,11 +67,15 @@ impl Slot<'_> {
             .provenance
             .as_ref()
             .map(|provenance| provenance.relations.iter().map(|relation| relation.rows as i64).sum());
+        self.write(rows, &format::encode(network.model())?).and(Ok(network))
+    }
+
+    pub(super) fn write(&self, rows: Option<i64>, body: &[u8]) -> Result<()> {
         let mut arguments = self.identity()?;
         arguments.extend([
             text_argument(&self.options.to_string())?,
             spi::scalar_argument(rows),
-            text::bytea(&format::encode(network.model())?)?.into(),
+            text::bytea(body)?.into(),
         ]);
         let schema = self.schema;
         let update = format!(
@@ -86,7 +89,7 @@ impl Slot<'_> {
         );
         for _ in 0..ATTEMPTS {
             if spi::change(&update, &arguments) || spi::change(&insert, &arguments) {
-                return Ok(network);
+                return Ok(());
             }
             self.check()?;
         }

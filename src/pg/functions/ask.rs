@@ -2,7 +2,9 @@
 
 use super::states_object;
 use crate::infer::{estimate, query};
+use crate::network::{Network, Unseen};
 use crate::pg::asker::{About, Question, ask};
+use crate::pg::catalog;
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::output::{self, Set};
 use crate::pg::sys::{datum, text};
@@ -41,15 +43,25 @@ pub fn map(call: &Call) -> Answer {
 
 pub fn dist(call: &Call) -> Answer {
     let mut rows = Set::new(call)?;
-    ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
+    let mut list = |network: &Network, variable: usize, cells: Option<&[f64]>| {
+        network.variables()[variable].states.iter().enumerate().try_for_each(|(state, label)| {
+            rows.push(|| Ok([Some(text::datum(label)?), cells.and_then(|cells| datum::scalar(cells[state]))]))
+        })
+    };
+    let listed = ask(call, About::Variable, |Question { network, engine, subject, evidence, .. }| {
         let cells = query::distribution(engine, &subject.variables, evidence)?;
-        for (state, label) in network.variables()[subject.variables[0]].states.iter().enumerate() {
-            rows.push(|| {
-                Ok([Some(text::datum(label)?), cells.as_ref().and_then(|cells| datum::scalar(cells[state]))])
-            })?;
+        list(network, subject.variables[0], cells.as_deref()).map(Some)
+    })?;
+    // A lateral join keeps its row if the states are there, with NULL for their probabilities.
+    if listed.is_none()
+        && let Some((name, variable)) = call.text(0)?.zip(call.text(1)?)
+    {
+        let network = &catalog::open(call, &name)?.network;
+        if network.model().unseen == Unseen::Null {
+            list(network, network.require(&variable)?, None)?;
         }
-        Ok(None)
-    })
+    }
+    Ok(None)
 }
 
 pub fn joint(call: &Call) -> Answer {

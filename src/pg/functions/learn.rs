@@ -12,7 +12,7 @@ use crate::pg::catalog::slot::Slot;
 use crate::pg::progress::Progress;
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::{guc, message, relation, role, session, text};
+use crate::pg::sys::{array, guc, message, relation, role, session, text};
 use crate::pg::tenancy::Dependence;
 use crate::text::{counted, quoted, quoted_list};
 use itertools::Itertools;
@@ -69,8 +69,31 @@ pub fn learn(call: &Call) -> Answer {
 }
 
 pub fn learn_plainly(call: &Call) -> Answer {
-    let names = [vec![call.required_text(0, "relation")?], call.texts(1, "relations")?.unwrap_or_default()].concat();
-    learn_named(call, &names, None, false, &Options::default())
+    let (names, model) =
+        spelled(call.required_text(0, "relation")?, call.texts(1, "relations")?.unwrap_or_default(), None)?;
+    learn_named(call, &names, model, false, &Options::default())
+}
+
+/// The arguments are placed as in [`learn`], but the second is a relation and the model comes last.
+pub fn learn_spelled(call: &Call) -> Answer {
+    let model = call.text(call.argument_count().saturating_sub(1))?;
+    let (names, model) = spelled(call.required_text(0, "relation")?, call.text(1)?.into_iter().collect(), model)?;
+    learn_named(call, &names, model, call.scalar(2)?.unwrap_or(false), &options(call)?)
+}
+
+/// The relations and the model that strings name. A list without a type arrives as the string
+/// `{a,b}`, and is then followed by the model, as an array is.
+fn spelled(first: String, mut others: Vec<String>, model: Option<String>) -> Result<(Vec<String>, Option<String>)> {
+    let is_list = first.trim_start().starts_with('{');
+    if first.trim_start().starts_with('[') || (is_list && others.len() + usize::from(model.is_some()) > 1) {
+        return Err(Error::invalid(format!("cannot tell which relations {} and what follows it name", quoted(&first)))
+            .hint("Write lrbn_learn(ARRAY['a', 'b'], model => 'name'), or cast a parameter to text[]."));
+    }
+    if is_list {
+        return Ok((array::parse(&first, "relations")?, model.or(others.pop())));
+    }
+    others.insert(0, first);
+    Ok((others, model))
 }
 
 fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bool, options: &Options) -> Answer {
@@ -90,7 +113,7 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
     slot.check()?;
     let _progress = Progress::start(&name);
     let session = Dependence::of(&relations.uses)?.record(&schema)?;
-    let mut learned = relations.read(|relations| learn::learn(&sources, options, relations))?;
+    let mut learned = relations.read(|relations| learn::learn(&sources, options, None, relations))?;
     learned.session = session;
     store(&slot, learned)
 }
@@ -135,7 +158,7 @@ pub fn refresh(call: &Call) -> Answer {
         let confined = [path.trim(), "pg_temp"].iter().filter(|part| !part.is_empty()).join(", ");
         session.search_path = session.search_path.and(Some(path));
         let mut learned = guc::with(&[("search_path", &confined)], || {
-            relations.read(|relations| learn::learn(&sources, &options, relations))
+            relations.read(|relations| learn::learn(&sources, &options, Some(network.model()), relations))
         })?;
         learned.session = session;
         Ok((sources, learned))
@@ -165,7 +188,7 @@ pub fn import(call: &Call) -> Answer {
 
 fn slot<'a>(schema: &'a str, name: &'a str, replace: bool, sources: &'a [Source], options: &Options) -> Slot<'a> {
     let relations = sources.iter().map(|source| source.qualified.as_str()).sorted().collect();
-    Slot { schema, name, replace, relations, options: options.to_json() }
+    Slot { schema, name, argument: "model", replace: replace.then_some(true), relations, options: options.to_json() }
 }
 
 fn store(slot: &Slot, model: Model) -> Answer {

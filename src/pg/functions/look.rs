@@ -131,6 +131,21 @@ pub fn rank_links(call: &Call) -> Answer {
     Ok(None)
 }
 
+pub fn diff(call: &Call) -> Answer {
+    let mut rows = Set::new(call)?;
+    let side = |place: usize, name: &str| {
+        let model = catalog::open(call, &call.required_text(place, name)?)?;
+        infer::diff::Side::of(&mut model.engine.borrow_mut())
+    };
+    for change in infer::diff::diff(&side(0, "model")?, &side(1, "other")?) {
+        rows.push(|| {
+            let [before, after] = change.figures.map(|figure| figure.and_then(datum::scalar));
+            Ok([cell(change.kind)?, cell(&change.subject)?, before, after, cell(&change.finding)?])
+        })?;
+    }
+    Ok(None)
+}
+
 pub fn export(call: &Call) -> Answer {
     cell(&exchange::export(&model(call)?.network, &call.required_text(1, "format")?)?)
 }

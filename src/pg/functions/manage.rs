@@ -1,10 +1,10 @@
-//! Sharing, giving away and dropping models.
+//! Sharing, copying, giving away and dropping models.
 
 use crate::error::{Error, Kind, Result};
 use crate::pg::catalog::owned;
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::datum::Typed;
-use crate::pg::sys::role;
+use crate::pg::sys::{role, session, text};
 use crate::text::quoted;
 use pgrx::pg_sys::Oid;
 
@@ -40,6 +40,13 @@ pub fn reassign(call: &Call) -> Answer {
         return Err(Error::new(Kind::NotPermitted, format!("must have the privileges of role {}", quoted(&name))));
     };
     owned::set_owner(&call.schema()?, &call.required_text(0, "model")?, owner).and(VOID)
+}
+
+pub fn copy(call: &Call) -> Answer {
+    session::require_writable(c"lrbn_copy()");
+    let (name, new_name) = (call.required_text(0, "model")?, call.required_text(1, "new_model")?);
+    owned::copy(&call.schema()?, &name, &new_name, call.scalar(2)?.unwrap_or(false))?;
+    text::datum(&new_name).map(Some)
 }
 
 pub fn drop(call: &Call) -> Answer {

@@ -49,3 +49,13 @@ pub fn datum<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Result<Typed>
     };
     Ok(Typed { type_id: pg_sys::TEXTARRAYOID, datum: array.into() })
 }
+
+/// The elements of the array that `literal` spells. PostgreSQL reports bad syntax.
+pub fn parse(literal: &str, name: &str) -> Result<Vec<String>> {
+    let (mut input, mut element) = (pg_sys::InvalidOid, pg_sys::InvalidOid);
+    // SAFETY: the input function of `text[]` takes a C string and gives a `text[]`.
+    unsafe {
+        pg_sys::getTypeInputInfo(pg_sys::TEXTARRAYOID, &raw mut input, &raw mut element);
+        Ok(texts(pg_sys::OidInputFunctionCall(input, text::to_c(literal), element, -1), name)?.0)
+    }
+}

@@ -234,8 +234,12 @@ impl Call {
         Ok(self.text_rows(index, name)?.map(|(texts, _)| texts))
     }
 
-    /// The text of a `jsonb`.
+    /// The text of a `jsonb`, or of the one that `json` or a string spells.
     pub fn json(&self, index: usize) -> Result<Option<String>> {
+        let spelled = [pg_sys::JSONOID, pg_sys::TEXTOID, pg_sys::VARCHAROID, pg_sys::BPCHAROID];
+        if self.site().signature.arguments.get(index).is_some_and(|declared| spelled.contains(&declared.base)) {
+            return self.bytes(index)?.map(|bytes| json::parse(&text::decode(bytes)?)).transpose();
+        }
         // SAFETY: the type was checked.
         self.argument(index, pg_sys::JSONBOID)?.map(|datum| unsafe { json::text(datum) }).transpose()
     }

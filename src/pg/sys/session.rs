@@ -20,17 +20,25 @@ unsafe extern "C" {
     safe fn GetCurrentStatementStartTimestamp() -> pg_sys::TimestampTz;
 }
 
+/// What is said only once in a statement.
+#[derive(Clone, Copy)]
+pub enum Once {
+    UnseenLabel,
+    DoubtfulRow,
+}
+
 thread_local! {
-    /// When the statement began that [`is_first_in_statement`] was last called in.
-    static MARKED: Cell<pg_sys::TimestampTz> = const { Cell::new(0) };
+    /// For each [`Once`], when the statement began that [`is_first_in_statement`] was last called in.
+    static MARKED: [Cell<pg_sys::TimestampTz>; 2] = const { [Cell::new(0), Cell::new(0)] };
 }
 
 /// True for the first call in each of the client's statements.
-pub fn is_first_in_statement() -> bool {
+pub fn is_first_in_statement(what: Once) -> bool {
     extern "C-unwind" fn unmark(_: *mut c_void) {
-        MARKED.set(0);
+        MARKED.with(|marks| marks.iter().for_each(|mark| mark.set(0)));
     }
-    if MARKED.replace(GetCurrentStatementStartTimestamp()) == GetCurrentStatementStartTimestamp() {
+    let now = GetCurrentStatementStartTimestamp();
+    if MARKED.with(|marks| marks[what as usize].replace(now)) == now {
         return false;
     }
     // Statements that arrive in one message share their time, but each has a new unnamed portal.
