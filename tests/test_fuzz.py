@@ -92,7 +92,7 @@ def any_condition(rng):
     return json.dumps({rng.choice(NAMES): any_value(rng) for _ in range(rng.randrange(3))})
 
 
-@pytest.mark.parametrize(("seed", "unseen"), enumerate(["error", "error", "ignore", "null"]))
+@pytest.mark.parametrize(("seed", "unseen"), [(0, None), (1, None), (2, "ignore"), (3, "null")])
 def test_arbitrary_conditions(model, seed, unseen):
     learn(model, "one", "two", unseen=unseen)
     rng = random.Random(seed)

@@ -266,7 +266,7 @@ def test_the_right_to_execute_is_the_same_for_a_row_as_evidence(db, owner):
     with fails(DENIED):
         owner.run(scored)
     db.run(f"GRANT EXECUTE ON {function} TO PUBLIC")
-    db.run("REVOKE EXECUTE ON FUNCTION _lrbn_prob_of(text, text, text[], \"any\") FROM PUBLIC")
+    db.run('REVOKE EXECUTE ON FUNCTION _lrbn_prob_of(text, text, text[], "any") FROM PUBLIC')
     assert owner.one(scored) == approx(0.4)
 
 

@@ -8,8 +8,26 @@ from pytest import approx
 
 from tests.cluster import ROOT
 from tests.support import (
-    DENIED, INVALID, NAME_TAKEN, NO_MODEL, NO_VARIABLE, acting_as, dist, estimate, fails, findings,
-    holders, learn, messages, models, new_role, parameters, prob, share, small_table, variables,
+    DENIED,
+    INVALID,
+    NAME_TAKEN,
+    NO_MODEL,
+    NO_VARIABLE,
+    acting_as,
+    dist,
+    estimate,
+    fails,
+    findings,
+    holders,
+    learn,
+    messages,
+    models,
+    new_role,
+    parameters,
+    prob,
+    share,
+    small_table,
+    variables,
 )
 from tests.test_docs import psql
 
@@ -106,13 +124,17 @@ def test_ignore_leaves_unseen_evidence_out(shop):
     learn(shop, "orders", unseen="ignore")
     refresh(shop)
     event, wanted = {"product": "p1"}, share(shop, "orders", "product = 'p1'", "age_band = 'a1'")
-    for region in ["new", ["new", "newer"], {"=": "new"}, {"<>": "new"}]:
+    for region in ["new", ["new", "newer"], {"=": "new"}]:
         assert prob(shop, event, {"age_band": "a1", "region": region}) == approx(wanted)
+    everyone = share(shop, "orders", "product = 'p1'")
+    assert prob(shop, event, {"region": {"<>": "new"}}) == approx(everyone)
     for band in [["a1", "new"], {"<>": ["a0", "a2", "new"]}]:
         assert prob(shop, event, {"age_band": band}) == approx(wanted)
     with messages(shop) as heard:
         row = "FROM (SELECT 'a1' AS age_band, 'new' AS region) r"
-        assert shop.one(f"SELECT lrbn_prob('m', %s, r) {row}", [json.dumps(event)]) == approx(wanted)
+        assert shop.one(f"SELECT lrbn_prob('m', %s, r) {row}", [json.dumps(event)]) == approx(
+            wanted
+        )
     assert not heard.warnings
     table = "SELECT probability FROM lrbn_crosstab('m', 'product', '{age_band}', %s) WHERE "
     cell = "state = 'p1' AND groups ->> 'age_band' = 'a1'"
@@ -133,7 +155,9 @@ def test_under_ignore_an_unseen_event_never_happens(shop):
 @pytest.mark.parametrize(("unseen", "event", "given"), [("ignore", 0, 0.5), ("null", None, None)])
 def test_an_unseen_label_as_the_bound_of_a_range(db, unseen, event, given):
     db.run("CREATE TYPE size AS ENUM ('small', 'large')")
-    db.run("CREATE TABLE t AS SELECT unnest(enum_range(NULL::size)) AS s FROM generate_series(1, 9)")
+    db.run(
+        "CREATE TABLE t AS SELECT unnest(enum_range(NULL::size)) AS s FROM generate_series(1, 9)"
+    )
     learn(db, "t", unseen=unseen)
     assert prob(db, {"s": {">": "huge"}}) == event
     assert prob(db, {"s": "small"}, {"s": {">": "huge"}}) == approx(given)
@@ -227,6 +251,11 @@ def test_only_an_owner_copies_and_grants_stay_behind(db):
             diff(db)
     db.run("SELECT lrbn_reassign('m', %s), lrbn_copy('m', 'taken')", [reader])
     assert db.one("SELECT owner FROM lrbn_models WHERE model = 'taken'") == "postgres"
+    with acting_as(db, reader):
+        db.run("SELECT lrbn_copy('m', 'mine')")
+        assert models(db) == ["m", "mine"]
+        with fails(NAME_TAKEN):
+            db.run("SELECT lrbn_copy('m', 'taken', true)")
 
 
 def test_a_diff_lists_what_moved(db):

@@ -19,11 +19,18 @@ ASKING = {
     f"lrbn_joint(model text, variables text[], {GIVEN})": "states, probability",
     f"lrbn_map(model text, variables text[], {GIVEN})": "jsonb",
     f"lrbn_expect(model text, variable text, {GIVEN})": "double precision",
-    **{f"lrbn_estimate(model text, {event}, {GIVEN}, level double precision)": (
-        "probability, ci_low, ci_high, lower_bound, upper_bound, basis"
-    ) for event in EVENTS},
-    f"lrbn_crosstab({TABLE})": "groups, state, probability, ci_low, ci_high, lift, total, rows, basis",
-    f"lrbn_summary({TABLE})": "groups, mean, ci_low, ci_high, total, p10, p25, median, p75, p90, rows, basis",
+    **{
+        f"lrbn_estimate(model text, {event}, {GIVEN}, level double precision)": (
+            "probability, ci_low, ci_high, lower_bound, upper_bound, basis"
+        )
+        for event in EVENTS
+    },
+    f"lrbn_crosstab({TABLE})": (
+        "groups, state, probability, ci_low, ci_high, lift, total, rows, basis"
+    ),
+    f"lrbn_summary({TABLE})": (
+        "groups, mean, ci_low, ci_high, total, p10, p25, median, p75, p90, rows, basis"
+    ),
 }
 DRAWING = {
     f"lrbn_impute(model text, variables text[], {GIVEN})": "jsonb",
