@@ -7,6 +7,7 @@ use super::counting::Numbers;
 use super::encoder::Encoder;
 use super::sketch::Sketch;
 use super::value::Value;
+use super::weight::Weight;
 use super::witnesses::Witnesses;
 use crate::error::{Result, verify};
 use foldhash::HashMap;
@@ -34,6 +35,16 @@ pub struct Wanted {
     pub skips_times: bool,
     /// The edges of its bins, if the user gave any.
     pub cuts: Vec<f64>,
+    /// The masses of its values are real rows, whatever those weigh.
+    pub counts_heads: bool,
+}
+
+impl Wanted {
+    /// What a row adds to the mass of its value.
+    #[inline]
+    pub fn mass(&self, row: Weight) -> f64 {
+        if self.counts_heads { row.copies } else { row.mass() }
+    }
 }
 
 /// The bits of a finite number, or a position in the dictionary behind the bits of a NaN.

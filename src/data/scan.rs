@@ -84,7 +84,12 @@ impl Scan {
 
     /// The mass of each kept row, unless all have one.
     pub fn masses(&self) -> Option<Vec<f64>> {
-        self.request.is_weighted.then(|| self.weights.iter().map(|weight| weight.mass()).collect())
+        self.masses_for(&Wanted::default())
+    }
+
+    /// The same as a column counts them.
+    pub fn masses_for(&self, wanted: &Wanted) -> Option<Vec<f64>> {
+        self.request.is_weighted.then(|| self.weights.iter().map(|&weight| wanted.mass(weight)).collect())
     }
 
     /// The effective rows that each kept row is worth as a sample of all, unless all are worth one.
@@ -184,9 +189,10 @@ impl Scan {
         }
         let (rows, others): (Vec<u32>, Vec<u32>) =
             (0..self.kept_rows() as u32).partition(|&row| self.rank(row as usize) >= least_rank);
-        let mass = |row: u32| self.weights.get(row as usize).map_or(1.0, |weight| weight.mass());
         for column in &mut self.columns {
             interrupt::check();
+            let wanted = column.wanted.clone();
+            let mass = |row: u32| self.weights.get(row as usize).map_or(1.0, |&weight| wanted.mass(weight));
             column.keep(&rows, others.iter().map(|&row| (row as usize, mass(row))));
         }
         if !self.weights.is_empty() {

@@ -35,7 +35,7 @@ pub enum Domain {
 }
 
 /// Where a value falls among a variable's states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     State(u16),
     /// The value is NULL, or says that it is missing.
@@ -83,14 +83,17 @@ pub struct Variable {
     /// If some column has bands of its bins, the shares in which the bins divide those.
     #[serde(default)]
     pub shares: Vec<f64>,
+    /// If `min_count` has hidden some labels, the place of every label that is no state.
+    #[serde(default)]
+    pub rare: Option<Place>,
     #[serde(skip)]
     index: OnceCell<HashMap<String, u16>>,
 }
 
 impl Variable {
     pub fn new(name: String, sql_type: String, states: Vec<String>, domain: Domain) -> Self {
-        let (encoders, open_ends, spans, shares, index) = Default::default();
-        Self { name, sql_type, states, nullable: false, domain, encoders, open_ends, spans, shares, index }
+        let (encoders, open_ends, spans, shares, rare, index) = Default::default();
+        Self { name, sql_type, states, nullable: false, domain, encoders, open_ends, spans, shares, rare, index }
     }
 
     /// A variable known only by its distinct labels. If they are all numbers, it is numeric.
@@ -377,7 +380,7 @@ impl Variable {
             (Some(state), _) => Place::State(state),
             (None, Value::Text(text)) if !holds_labels && notation::is_missing(text) => Place::Missing,
             (None, _) if self.respells_code(value, encoders) => Place::Missing,
-            (None, _) => Place::Unseen,
+            (None, _) => self.rare.unwrap_or(Place::Unseen),
         }
     }
 
@@ -424,6 +427,7 @@ impl Variable {
             && fits(self.shares.len(), has_bins)
             && self.shares.iter().all(|share| (0.0..=1.0).contains(share));
         verify(are_sound, "bands")?;
+        verify(!matches!(self.rare, Some(Place::State(own)) if usize::from(own) >= self.states.len()), "pooled state")?;
         let states = match &self.domain {
             Domain::Labels { .. } => self.states.len(),
             Domain::Boolean => 2,

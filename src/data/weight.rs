@@ -26,6 +26,8 @@ impl Weight {
 pub struct Weighting {
     pub weights: Option<String>,
     pub counts: Option<String>,
+    /// Every weight above zero is read as one, so that real rows are counted.
+    pub counts_heads: bool,
 }
 
 impl Weighting {
@@ -35,8 +37,9 @@ impl Weighting {
 
     /// The weight of a row that has these values in the two columns.
     pub fn read(&self, weight: &Value, count: &Value) -> Result<Weight> {
+        let weight = self.weights.as_ref().map_or(Ok(1.0), |column| factor("weights", column, weight, 1e-50..=1e50))?;
         Ok(Weight {
-            weight: self.weights.as_ref().map_or(Ok(1.0), |column| factor("weights", column, weight, 1e-50..=1e50))?,
+            weight: if self.counts_heads { f64::from(weight > 0.0) } else { weight },
             copies: self.counts.as_ref().map_or(Ok(1.0), |column| factor("counts", column, count, 1e-15..=1e15))?,
         })
     }

@@ -4,6 +4,7 @@ mod across;
 mod check;
 mod counts;
 mod cycles;
+mod disclosure;
 mod estimate;
 mod gamma;
 mod gaps;
@@ -27,12 +28,13 @@ use crate::data::groupings::Groupings;
 use crate::data::source::{Reader, Source};
 use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::network::Model;
 use crate::network::finding::Finding;
 use crate::network::margins::Fit;
 use crate::network::provenance::{Provenance, Relation};
 use crate::network::skips::Skips;
+use crate::text::quoted;
 use counts::Counts;
 use itertools::{Itertools, izip};
 use margins::reweight;
@@ -89,6 +91,9 @@ pub fn learn(sources: &[Source], options: &Options, reader: &mut dyn Reader) -> 
     if let Some(margins) = margins {
         reader.begin_phase("fitting the network to the margins");
         model = margins.attach(model, &samples, &filled)?;
+    }
+    if let Some(provenance) = model.provenance.as_mut().filter(|_| spec.min_count.is_some()) {
+        disclosure::withhold(&mut provenance.findings);
     }
     model.provenance.iter_mut().for_each(|provenance| provenance.findings.sort_by_cached_key(Finding::words));
     Ok(model)
@@ -164,7 +169,12 @@ impl<'a> Learner<'a> {
                 Counts::new(&rows, &self.sizes, self.spec.population.filter(|own| !published.contains(own)));
             counts.published = published;
             let rules = rules(self.spec, self.schema, &counts)?;
-            let graph = search::search(&mut counts, &rules, self.spec.method);
+            let mut graph = search::search(&mut counts, &rules, self.spec.method);
+            if let Some(min_count) = self.spec.min_count {
+                for (child, parents) in graph.parents.iter_mut().enumerate() {
+                    min_count.prune(&mut counts, child, parents, &rules.required[child]);
+                }
+            }
             let cover = |(child, parents): (usize, &Vec<usize>)| counts.cover(child, parents).to_vec();
             let support = graph.parents.iter().enumerate().map(cover).collect();
             Ok((graph, support))
@@ -195,18 +205,47 @@ impl<'a> Learner<'a> {
         for (relation, (sample, factors)) in samples.iter_mut().zip(of_network).enumerate() {
             let (singles, families) = (held(sample, &singles), Counting { factors, ..held(sample, &scopes) });
             let margins = builder.as_ref().map_or(&nothing, |own| &own.countings[relation]);
-            let [singles, families, margins] = census.count(relation, sample, [&singles, &families, margins])?;
+            let countings = [&singles, &families, margins];
+            let mut counted = census.count(relation, sample, countings)?;
+            let mut fit =
+                Fit { rows: counted[2].tables.first().map_or(0.0, Table::total), ..self.fit(relation, &totals) };
+            let (mut rows, heads) = (sample.totals.rows, sample.totals.copies);
+            if let Some(min_count) = spec.min_count_of(relation) {
+                census.censor(min_count, (relation, sample), countings, &mut counted)?;
+                (fit.rows, fit.units) =
+                    (min_count.weigh(fit.rows, heads), fit.units.map(|own| min_count.weigh(own, heads)));
+                rows = min_count.round(rows as f64) as u64;
+                self.require_cells(relation, counted[0].tables.iter())?;
+            }
+            let [singles, families, margins] = counted;
             statistics.push(families.tables);
-            builder.as_mut().map_or(Ok(()), |builder| builder.add(margins, self.fit(relation, &totals)))?;
+            builder.as_mut().map_or(Ok(()), |builder| builder.add(margins, fit))?;
             sample.drop_pieces();
-            relations.push(self.relation(relation, sample, &singles.tables));
+            relations.push(self.relation(relation, rows, &singles.tables));
         }
         let margins = builder.map(margins::Builder::seal).transpose()?;
         skips.confirm(variables, |scope| statistics.pooled(scope));
+        if spec.min_count.is_some() {
+            skips.keep_counted(variables, |scope| statistics.pooled(scope));
+            for (family, support) in families.iter().zip(support) {
+                let tables = support.iter().map(|&own| (own, statistics.of(own, family)));
+                let fullest = tables.max_by_key(|(_, table)| table.nonzero().len());
+                fullest.map_or(Ok(()), |(relation, table)| self.require_cells(relation, [table].into_iter()))?;
+            }
+        }
         let cover = |(family, support): (&Scope, &Vec<usize>)| {
             support.iter().map(|&relation| statistics.of(relation, family).clone()).collect()
         };
         Ok(Tallies { relations, covers: families.iter().zip(support).map(cover).collect(), skips, margins })
+    }
+
+    /// Refuses a table of which `min_count` has left nothing.
+    fn require_cells<'t>(&self, relation: usize, mut tables: impl Iterator<Item = &'t Table>) -> Result<()> {
+        let Some(empty) = tables.find(|table| table.total() == 0.0) else { return Ok(()) };
+        let names = empty.scope().variables().iter().map(|&own| quoted(&self.schema.variables[own].name)).join(" by ");
+        let relation = quoted(&self.sources[relation].name);
+        Err(Error::invalid(format!("no group of {names} in relation {relation} has as many rows as min_count"))
+            .hint("Lower min_count, group the values in a view, or exclude a column."))
     }
 
     /// What is known of a relation's margins before they are counted.
@@ -217,11 +256,11 @@ impl<'a> Learner<'a> {
     }
 
     /// What the model keeps of a relation. `singles` are the counts of each of its variables.
-    fn relation(&self, relation: usize, sample: &Sample, singles: &[Table]) -> Relation {
+    fn relation(&self, relation: usize, rows: u64, singles: &[Table]) -> Relation {
         Relation {
             name: self.sources[relation].name.clone(),
             source: self.sources[relation].qualified.clone(),
-            rows: sample.totals.rows,
+            rows,
             variables: singles.iter().map(|table| table.scope().variables()[0]).collect(),
             marginals: singles.iter().map(|table| table.values().into_owned()).collect(),
         }

@@ -1,5 +1,6 @@
 //! Counts over all rows of each relation. Nothing here pools or smooths them.
 
+use super::disclosure::MinCount;
 use super::schema::Sample;
 use crate::data::counting::{Counted, Counting};
 use crate::data::groupings::Groupings;
@@ -29,11 +30,32 @@ impl Census<'_> {
         sample: &mut Sample,
         countings: [&Counting; N],
     ) -> Result<[Counted; N]> {
-        let mut counted = self.count_rows(relation, sample, countings)?;
+        let mut counted = self.count_rows(relation, sample, countings, false)?;
         for (counted, counting) in counted.iter_mut().zip(countings) {
             spreading::counts(counted, counting, relation, self.variables, self.groupings);
         }
         Ok(counted)
+    }
+
+    /// Leaves of what was `counted` only what `min_count` allows. Weights take a pass to count the real rows.
+    pub fn censor<const N: usize>(
+        &mut self,
+        min_count: MinCount,
+        (relation, sample): (usize, &mut Sample),
+        countings: [&Counting; N],
+        counted: &mut [Counted; N],
+    ) -> Result<()> {
+        let has_weights = self.weightings[relation].weights.is_some();
+        let plain = countings.map(|own| Counting { scopes: own.scopes.clone(), ..Counting::default() });
+        let heads = (has_weights || countings.iter().any(|own| !own.factors.is_empty()))
+            .then(|| self.count_rows(relation, sample, plain.each_ref(), has_weights))
+            .transpose()?;
+        for (at, counted) in counted.iter_mut().enumerate() {
+            for (place, table) in counted.tables.iter_mut().enumerate() {
+                *table = min_count.table(table, heads.as_ref().map_or(table, |heads| &heads[at].tables[place]));
+            }
+        }
+        Ok(())
     }
 
     fn count_rows<const N: usize>(
@@ -41,9 +63,10 @@ impl Census<'_> {
         relation: usize,
         sample: &mut Sample,
         countings: [&Counting; N],
+        counts_heads: bool,
     ) -> Result<[Counted; N]> {
         let sizes = &self.groupings.sizes;
-        if sample.is_whole {
+        if sample.is_whole && !counts_heads {
             return Ok(countings.map(|counting| counting.count(&mut sample.rows, &sample.numbers, sizes)));
         }
         let held = self.variables.iter().enumerate().filter(|(position, _)| sample.rows.holds(*position));
@@ -53,8 +76,9 @@ impl Census<'_> {
             countings: countings.into_iter().cloned().collect(),
             sharing: 1,
         };
-        let mut counted = self.reader.recount(relation, &self.weightings[relation], &request)?.counted;
-        counted.iter_mut().for_each(|counted| counted.scale(sample.totals.scale()));
+        let weighting = Weighting { counts_heads, ..self.weightings[relation].clone() };
+        let mut counted = self.reader.recount(relation, &weighting, &request)?.counted;
+        counted.iter_mut().filter(|_| !counts_heads).for_each(|counted| counted.scale(sample.totals.scale()));
         Ok(counted.into_iter().collect_array().expect("one for each counting"))
     }
 }

@@ -63,7 +63,7 @@ impl Reader for Memory<'_> {
                 let is_kept = scan.begin_row(*weight)?;
                 for (column, &value) in scan.columns.iter_mut().zip(row) {
                     let cell = column.intern(value.clone());
-                    if is_kept { column.push(cell) } else { column.pass_over(cell, weight.mass()) }
+                    if is_kept { column.push(cell) } else { column.pass_over(cell, column.wanted.mass(*weight)) }
                 }
             }
             whole.append(scan)?;

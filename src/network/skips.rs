@@ -227,6 +227,16 @@ impl Skips {
         }
     }
 
+    /// Forgets the cells in which `count` has no rows.
+    pub fn keep_counted(&mut self, variables: &[Variable], count: impl Fn(&Scope) -> Table) {
+        let scopes = self.scopes(&variables.iter().map(Variable::size).collect_vec()).collect_vec();
+        for (filter, scope) in self.of.iter_mut().flat_map(|skip| &mut skip.filters).zip(scopes) {
+            let groups = groups(&count(&scope), variables);
+            filter.cells.retain(|(cell, _)| groups.binary_search_by_key(cell, |group| group.cell).is_ok());
+        }
+        self.of.iter_mut().for_each(|skip| skip.filters.retain(|filter| !filter.cells.is_empty()));
+    }
+
     pub fn validate(&self, variables: &[Variable], sizes: &[usize]) -> Result<()> {
         self.of.iter().flat_map(|skip| &skip.filters).try_for_each(|filter| filter.scope.validate(sizes))?;
         let nullable = variables.iter().positions(|variable| variable.nullable);

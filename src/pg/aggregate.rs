@@ -106,7 +106,7 @@ impl Feed {
                         continue;
                     }
                     let cell = decoder.read(cell, |value| column.intern(value))?;
-                    if is_kept { column.push(cell) } else { column.pass_over(cell, weight.mass()) }
+                    if is_kept { column.push(cell) } else { column.pass_over(cell, column.wanted.mass(weight)) }
                 }
             }
             (Summary::Recount(recount), Task::Recount(request)) => {

@@ -31,7 +31,8 @@ pub struct Raked {
     pub plain: Option<Vec<f64>>,
     pub footing: Footing,
     /// For each cell of a table of counts, whether its margin leaves it out. May be empty if none is.
-    pub estimated: Vec<bool>,
+    /// The second has the same by bins, if an axis is fine.
+    pub estimated: [Vec<bool>; 2],
 }
 
 /// The counts of a pair or a preserved table that is too large to be dense, with the target last.
@@ -81,7 +82,16 @@ impl Layout {
         };
         match self {
             Self::Network => false,
-            Self::Dense(table) => !table.estimated.is_empty() && cells().any(|groups| table.estimated[number(&groups)]),
+            Self::Dense(table) => {
+                let [of_cells, of_bins] = &table.estimated;
+                let variables = || axes.iter().map(|&axis| network.groupings().variable(axis));
+                let bins = || variables().map(|own| evidence.groups(network, own).into_iter()).multi_cartesian_product();
+                let place = |states: Vec<(usize, f64)>| {
+                    states.iter().zip(variables()).fold(0, |cell, (state, own)| cell * network.sizes()[own] + state.0)
+                };
+                (!of_cells.is_empty() && cells().any(|groups| of_cells[number(&groups)]))
+                    || (!of_bins.is_empty() && bins().any(|states| of_bins[place(states)]))
+            }
             Self::Sparse(pair) => {
                 let listed = pair.listed.nonzero();
                 axes.len() == 2

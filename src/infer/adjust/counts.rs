@@ -164,11 +164,23 @@ pub fn stored(network: &Network, relation: usize, scope: &Scope) -> Result<Vec<M
 
 /// A relation's rows in each group of one axis.
 pub fn single(network: &Network, relation: usize, axis: usize) -> Result<Vec<f64>> {
-    let found = stored(network, relation, &network.groupings().scope([axis]))?.pop();
-    let found = found
-        .filter(|margin| margin.table.scope().variables() == [axis])
-        .ok_or_else(|| Error::corrupt("A margin is missing."))?;
-    Ok(found.table.values().into_owned())
+    let (groupings, scope) = (network.groupings(), network.groupings().scope([axis]));
+    let found = stored(network, relation, &scope)?.into_iter().find(|margin| *margin.table.scope() == scope);
+    let found = found.ok_or_else(|| Error::corrupt("A margin is missing."))?;
+    let mut rows = found.table.values().into_owned();
+    if !found.is_complete() && groupings.is_fine(axis) {
+        // The pieces that are not listed share what the others leave of their bin.
+        let mut rest =
+            single(network, relation, groupings.variable(axis))?.into_iter().map(|own| (own, 0.0)).collect_vec();
+        let states = (0..rows.len()).map(|group| groupings.state(axis, group));
+        for ((state, share), &own) in states.clone().zip(&rows) {
+            rest[state] = (rest[state].0 - own, rest[state].1 + if own == 0.0 { share } else { 0.0 });
+        }
+        for ((state, share), own) in states.zip(&mut rows).filter(|((_, share), own)| **own == 0.0 && *share > 0.0) {
+            *own = rest[state].0.max(0.0) * share / rest[state].1;
+        }
+    }
+    Ok(rows)
 }
 
 /// The effective rows of some relations in every cell of `scope`, or `None` if they have no margin
@@ -208,14 +220,15 @@ pub fn counts(engine: &mut Engine, relations: &[usize], scope: &Scope) -> Result
 pub fn estimated(network: &Network, relations: &[usize], scope: &Scope) -> Result<Vec<bool>> {
     let mut is_estimated = vec![false; scope.cells()];
     for &relation in relations {
-        match stored(network, relation, scope)?.iter().find(|margin| margin.table.scope() == scope) {
+        // A margin that is not complete has its axes in the stored order.
+        let has_axes = |margin: &&Margin| network.groupings().refines(margin.table.scope(), scope);
+        match stored(network, relation, scope)?.iter().find(has_axes) {
             Some(margin) if margin.is_complete() => {}
             Some(margin) => {
                 let cells = margin.table.values();
-                is_estimated
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(cell, own)| *own |= cells[cell] == 0.0 && margin.is_open(cell));
+                for (own, cell) in is_estimated.iter_mut().zip(network.groupings().cells_in(scope, margin.table.scope())) {
+                    *own |= cells[cell as usize] == 0.0 && margin.is_open(cell as usize);
+                }
             }
             None => is_estimated.fill(true),
         }

@@ -59,13 +59,16 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
         normalize(&mut cells);
         let plain = if is_whole { None } else { Some(prior(engine, &scope)?.cells) };
         let footing = if is_whole { footing } else { Footing::Correction };
+        let of_cells = estimated(&network, &relations, &scope)?;
+        let coarse = Some(groupings.coarse(&scope)).filter(|coarse| *coarse != scope && !of_cells.is_empty());
+        let of_bins = coarse.map_or(Ok(Vec::new()), |coarse| estimated(&network, &relations, &coarse))?;
         return Ok(Raked {
             given,
             targets,
             cells,
             plain,
             footing,
-            estimated: estimated(&network, &relations, &scope)?,
+            estimated: [of_cells, of_bins],
         });
     }
 
@@ -113,7 +116,7 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
         true => Footing::Pairs,
         false => Footing::Correction,
     };
-    Ok(Raked { given, targets, cells, plain: (!is_answer).then_some(plain), footing, estimated: Vec::new() })
+    Ok(Raked { given, targets, cells, plain: (!is_answer).then_some(plain), footing, estimated: Default::default() })
 }
 
 fn completed(engine: &mut Engine, scope: &Scope) -> Result<Option<Rc<Completed>>> {

@@ -136,6 +136,21 @@ pub fn countings(
     Ok((countings, all - pairs.len()))
 }
 
+/// Under `min_count`, fine cells are often thin, so the coarser tables are counted by themselves.
+/// Sums are not counted: the rows behind a mean could be worked out, and means then subtracted.
+pub fn for_rounding(counting: &mut Counting, groupings: &Groupings) {
+    let coarser = |scope: &Scope| {
+        let scopes = match *scope.variables() {
+            [a, b] => scopes(groupings, (a, b), Detail::EachFine),
+            [_] => vec![scope.clone()],
+            _ => Vec::new(),
+        };
+        [groupings.coarse(scope)].into_iter().chain(scopes)
+    };
+    counting.scopes = counting.scopes.iter().flat_map(coarser).unique().collect();
+    counting.sums.clear();
+}
+
 /// The pairs, those that are most clearly related first.
 fn by_dependence(
     pairs: Vec<(usize, (usize, usize))>,

@@ -29,6 +29,8 @@ const LOOK_UP_ROWS: (f64, f64) = (3.0, 20.0);
 const LARGE_PAIR: usize = 1 << 16;
 /// Its tie is strong if one variable saves this part of the errors in guessing the other.
 const STRONG: f64 = 0.25;
+/// A table shows ties and misfit only if `min_count` has left it this share of its rows.
+const NEARLY_ALL: f64 = 0.99;
 
 /// Collects the margins of one relation after another.
 pub struct Builder<'a> {
@@ -62,6 +64,9 @@ impl<'a> Builder<'a> {
         let (mut countings, dropped) = choice::countings(variables, groupings, samples, &preserved)?;
         let mut first_probes = Vec::new();
         for ((counting, sample), factors) in countings.iter_mut().zip(samples).zip(factors) {
+            if spec.min_count.is_some() {
+                choice::for_rounding(counting, groupings);
+            }
             first_probes.push(counting.scopes.len());
             counting.scopes.extend(misfit::probes(groupings, &sample.rows, &preserved, samples.len()));
             counting.factors = factors;
@@ -88,15 +93,18 @@ impl<'a> Builder<'a> {
     /// Takes what was counted in the next relation, and what is known of its `fit` beforehand.
     pub fn add(&mut self, Counted { mut tables, sums }: Counted, fit: Fit) -> Result<()> {
         let (relation, groupings) = (self.probes.len(), self.groupings);
-        self.probes.push(tables.split_off(self.first_probes[relation]));
         let is_reweighted = !self.countings[relation].factors.is_empty();
+        let (is_rounded, rows) = (self.spec.min_count_of(relation).is_some(), fit.rows);
+        let is_telling = |table: &Table| !is_rounded || table.total() >= NEARLY_ALL * rows;
+        self.probes.push(tables.drain(self.first_probes[relation]..).filter(is_telling).collect());
         let counts_people = fit.is_published || self.spec.weightings[relation].counts.is_some();
-        self.margins.relations.push(Fit { rows: tables[0].total(), is_reweighted, ..fit });
+        self.margins.relations.push(Fit { is_reweighted, ..fit });
 
         // For each variable, those that it determines, with the state that each of its own gives.
         let mut look_ups: HashMap<usize, Vec<(usize, Vec<u16>)>> = HashMap::default();
         let pairs = tables.iter().filter(|table| table.scope().variables().len() == 2);
-        for table in pairs.unique_by(|table| groupings.coarse(table.scope())) {
+        let pairs = pairs.unique_by(|table| groupings.coarse(table.scope()));
+        for table in pairs.filter(|table| is_telling(table)) {
             crate::interrupt::check();
             let coarse = groupings.coarse(table.scope());
             let summed = (coarse != *table.scope()).then(|| groupings.sum_to(table, coarse));
@@ -116,7 +124,10 @@ impl<'a> Builder<'a> {
         }
         let mut known = HashSet::default();
         for table in tables {
-            let margins = thinning::without_small_groups(table, &pooled, groupings);
+            let margins = match is_rounded {
+                true => vec![thinning::rounded(table)],
+                false => thinning::without_small_groups(table, &pooled, groupings),
+            };
             let margins = margins.into_iter().filter(|margin| known.insert(margin.table.scope().clone()));
             self.counts.extend(margins.map(|margin| (relation, margin)));
         }
@@ -164,6 +175,7 @@ impl<'a> Builder<'a> {
         Ok(Sealed {
             margins: self.margins,
             extrapolates: self.spec.extrapolates,
+            calibrates: self.spec.min_count.is_none(),
             factors,
             probes: self.probes,
             strong: self.strong,
@@ -176,6 +188,8 @@ impl<'a> Builder<'a> {
 pub struct Sealed {
     margins: Margins,
     extrapolates: bool,
+    /// Calibration reads the rows themselves, so `min_count` rules it out.
+    calibrates: bool,
     /// By which each relation is reweighted.
     factors: Vec<Vec<Table>>,
     probes: Vec<Vec<Table>>,
@@ -191,7 +205,8 @@ impl Sealed {
         model.margins = Some(self.margins);
 
         let mut network = Rc::new(Network::new("", model)?);
-        let calibrations = calibration::fit(&network, samples, &self.factors);
+        let calibrations =
+            if self.calibrates { calibration::fit(&network, samples, &self.factors) } else { Vec::new() };
         let (found, loadings) = across::rehearse(&network, self.extrapolates)?;
         let margins = Rc::get_mut(&mut network).and_then(Network::margins_mut).expect("the engine is gone");
         margins.across = found;

@@ -18,6 +18,12 @@ fn complete(table: Table) -> Margin {
     Margin { table: table.into_sparse(), unlisted: Unlisted::Nothing }
 }
 
+/// A table that has been through `min_count`, whose empty cells may have been thin ones.
+pub fn rounded(table: Table) -> Margin {
+    let is_whole = table.nonzero().len() == table.scope().cells();
+    Margin { table: table.into_sparse(), unlisted: if is_whole { Unlisted::Nothing } else { Unlisted::Anywhere } }
+}
+
 /// The table with one of its fine axes by bins, for each that it has.
 fn coarser(table: &Table, groupings: &Groupings) -> Vec<Table> {
     let axes = table.scope().variables();

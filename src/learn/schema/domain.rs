@@ -7,8 +7,8 @@ use crate::data::notation::{self, Notation};
 use crate::data::source::Class;
 use crate::data::value::Value;
 use crate::data::variable::{Domain, Variable};
-use crate::error::{Error, Result};
-use crate::learn::spec::Candidate;
+use crate::error::{Error, Kind, Result};
+use crate::learn::spec::{Candidate, Spec};
 use crate::network::finding::{Finding, Reading, Skip, What};
 use crate::text::{quoted, quoted_list};
 use itertools::Itertools;
@@ -17,30 +17,33 @@ use itertools::Itertools;
 pub fn variable(
     candidate: &Candidate,
     profiles: &mut Vec<Profile>,
-    population: Option<usize>,
+    spec: &Spec,
     findings: &mut Vec<Finding>,
 ) -> Result<Option<Variable>> {
     let sql_type = profiles.iter().map(|profile| &profile.attribute.sql_type).sorted().dedup().join(", ");
     let banded = if identifiers::is_code(candidate) { Vec::new() } else { bands::set_aside(profiles)? };
     if banded.is_empty() {
-        return without_bands(candidate, sql_type, profiles, population, findings);
+        return without_bands(candidate, sql_type, profiles, spec, findings);
+    } else if spec.min_count.is_some() {
+        let message =
+            format!("min_count cannot match the bands of column {} with other values", quoted(&candidate.name));
+        return Err(Error::new(Kind::Unsupported, message).hint("In a view, give every relation the same bands."));
     }
-    let numeric =
-        (!profiles.is_empty()).then(|| without_bands(candidate, String::new(), profiles, population, findings));
+    let numeric = (!profiles.is_empty()).then(|| without_bands(candidate, String::new(), profiles, spec, findings));
     let numeric = numeric.transpose()?.flatten();
     profiles.extend(banded);
     profiles.sort_by_key(|profile| profile.relation);
     if numeric.as_ref().is_some_and(|own| own.unit().is_none_or(|unit| unit == Unit::Day)) {
         return Err(links::coded_differently(profiles, None));
     }
-    bands::variable(numeric, sql_type, profiles, population).map(Some)
+    bands::variable(numeric, sql_type, profiles, spec.population).map(Some)
 }
 
 fn without_bands(
     candidate: &Candidate,
     sql_type: String,
     profiles: &mut Vec<Profile>,
-    population: Option<usize>,
+    spec: &Spec,
     findings: &mut Vec<Finding>,
 ) -> Result<Option<Variable>> {
     if candidate.bins.is_none() && is_boolean(profiles) {
@@ -86,7 +89,7 @@ fn without_bands(
     if profiles.is_empty() {
         return Ok(None);
     }
-    scale::variable(candidate, sql_type, is_date, profiles, population, findings).map(Some)
+    scale::variable(candidate, sql_type, is_date, profiles, spec, findings).map(Some)
 }
 
 /// For each column, its notations of a kind that all of them have: dates, or else numbers.

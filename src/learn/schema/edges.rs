@@ -128,7 +128,7 @@ fn with_tails(unit: Unit, points: Points, edges: Vec<f64>) -> Vec<f64> {
 }
 
 /// The roundest edge above `low` and up to `high`, and of those the nearest to `ideal`.
-fn roundest(unit: Unit, low: f64, ideal: f64, high: f64) -> f64 {
+pub fn roundest(unit: Unit, low: f64, ideal: f64, high: f64) -> f64 {
     let nearest = |around: [Option<f64>; 2]| {
         let fitting = around.into_iter().flatten().filter(|edge| low < *edge && *edge <= high);
         fitting.min_by(|a, b| (a - ideal).abs().total_cmp(&(b - ideal).abs()))

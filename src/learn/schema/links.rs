@@ -76,7 +76,7 @@ pub fn require_compatible(variable: &Variable, profiles: &[Profile]) -> Result<(
 }
 
 /// The effective rows in each known state.
-fn masses(variable: &Variable, profile: &Profile) -> Vec<f64> {
+pub fn masses(variable: &Variable, profile: &Profile) -> Vec<f64> {
     let mut masses = vec![0.0; variable.states.len()];
     for (value, mass) in profile.listed().take_while(|_| !matches!(variable.domain, Domain::Bins(_))) {
         if let Place::State(state) = variable.place_from(value, Some(profile.relation)) {

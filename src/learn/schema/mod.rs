@@ -2,6 +2,7 @@
 //! scanned, and kept in the variable and its encoders.
 
 mod bands;
+mod blur;
 mod calendar;
 mod codes;
 mod domain;
@@ -10,6 +11,7 @@ mod histogram;
 mod identifiers;
 mod labels;
 mod links;
+mod pooling;
 mod profile;
 mod scale;
 mod scanning;
@@ -179,11 +181,18 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
 fn encode(mut profiles: Vec<Profile>, spec: &Spec, findings: &mut Vec<Finding>) -> Result<Option<Encoded>> {
     interrupt::check();
     let candidate = profiles[0].candidate;
-    let Some(mut variable) = domain::variable(candidate, &mut profiles, spec.population, findings)? else {
+    if spec.min_count.is_some_and(|least| profiles.iter().all(|own| least.is_thin(own.known_rows().round()))) {
+        findings.push(Finding::new(&candidate.name, What::Skipped(Skip::TooFewRows)));
+        return Ok(None);
+    }
+    let Some(mut variable) = domain::variable(candidate, &mut profiles, spec, findings)? else {
         return Ok(None);
     };
     variable.encoders = profiles.iter().map(|profile| profile.encoder.clone()).collect();
     links::require_compatible(&variable, &profiles)?;
+    if let Some(min_count) = spec.min_count {
+        variable = pooling::pool(variable, &profiles, min_count);
+    }
     let has_missing = |profile: &Profile| {
         profile.column.values.iter().any(|value| variable.place_from(value, Some(profile.relation)) == Place::Missing)
     };

@@ -34,7 +34,7 @@ impl<'a> Profile<'a> {
     /// One for each column of a scan of `source`. Each still has to be [counted](Self::count).
     pub fn all(scan: &mut Scan, source: &'a Source, specs: &[(&'a Candidate, &ColumnSpec)]) -> Vec<Self> {
         let columns = std::mem::take(&mut scan.columns);
-        let kept_masses = scan.masses().map(Into::into);
+        let kept_masses = columns.first().and_then(|first| scan.masses_for(&first.wanted)).map(Into::into);
         let profile = |(column, (candidate, spec)): (Column, &(&'a Candidate, &ColumnSpec))| Self {
             relation: spec.relation,
             source,
@@ -55,8 +55,14 @@ impl<'a> Profile<'a> {
     pub fn count(&mut self) {
         crate::interrupt::check();
         (self.masses, self.unlisted) = self.column.census(self.kept_masses.as_deref());
-        self.masses.iter_mut().for_each(|mass| *mass *= self.totals.scale());
-        self.unlisted.iter_mut().for_each(|sketch| sketch.scale(self.totals.scale()));
+        let scale = self.scale();
+        self.masses.iter_mut().for_each(|mass| *mass *= scale);
+        self.unlisted.iter_mut().for_each(|sketch| sketch.scale(scale));
+    }
+
+    /// Under `min_count`, all that a profile calls effective rows are real ones.
+    fn scale(&self) -> f64 {
+        if self.column.wanted.counts_heads { 1.0 } else { self.totals.scale() }
     }
 
     /// Makes the sketch of the numbers again if it was abandoned: from the kept rows if they have
@@ -68,13 +74,13 @@ impl<'a> Profile<'a> {
         }
         if is_abandoned(self) {
             let scan = reader.scan(self.relation, weighting, vec![self.column.wanted.clone()], 0)?;
-            let (masses, unlisted) = scan.columns[0].census(scan.masses().as_deref());
+            let (masses, unlisted) = scan.columns[0].census(scan.masses_for(&self.column.wanted).as_deref());
             let mut sketch = unlisted.unwrap_or_else(|| Sketch::new(&self.column.wanted.cuts));
             let listed = scan.columns[0].values.iter().zip(masses);
             sketch.extend(listed.filter_map(|(value, mass)| {
                 if let Value::Number(number) = value { Some((*number, mass)) } else { None }
             }));
-            sketch.scale(self.totals.scale());
+            sketch.scale(self.scale());
             self.unlisted = Some(sketch);
         }
         Ok(())
@@ -139,8 +145,8 @@ impl<'a> Profile<'a> {
     /// The rows of the whole relation, copies included, in which the value is known.
     pub fn known_rows(&self) -> f64 {
         let null = self.column.values.iter().position(|value| *value == Value::Null);
-        self.totals.copies
-            * (1.0 - null.map_or(0.0, |code| self.masses[code]) / (self.totals.mass * self.totals.scale()))
+        let all = if self.column.wanted.counts_heads { self.totals.copies } else { self.totals.effective_rows() };
+        self.totals.copies * (1.0 - null.map_or(0.0, |code| self.masses[code]) / all)
     }
 
     /// The least and the greatest number, if all values are whole numbers.

@@ -1,5 +1,6 @@
 //! The states of a variable whose values are numbers or dates: one for each value, or bins.
 
+use super::blur::Blur;
 use super::profile::Profile;
 use super::{calendar, codes, edges, histogram};
 use crate::data::bins::{Bins, Interval, Unit};
@@ -7,9 +8,9 @@ use crate::data::notation::{self, Notation};
 use crate::data::sketch::{Bucket, Sketch};
 use crate::data::source::Class;
 use crate::data::value::Value;
-use crate::data::variable::{Domain, OpenEnd, Variable};
+use crate::data::variable::{Domain, OpenEnd, Place, Variable};
 use crate::error::Result;
-use crate::learn::spec::{Binning, Candidate, bad_bins};
+use crate::learn::spec::{Binning, Candidate, Spec, bad_bins};
 use crate::network::finding::{Finding, Reading, What};
 use itertools::Itertools;
 
@@ -79,8 +80,9 @@ pub fn extent(profile: &Profile, is_date: bool) -> (f64, f64) {
 
 /// What each top code or bottom code of a column stands for. An open end is one unless most of the
 /// column's rows beyond its bound are spelled out.
-fn censored(profile: &Profile, codes: &[f64]) -> Vec<Interval> {
-    let ends = profile.listed().filter_map(|(value, mass)| Some((open_end(profile, value)?, mass))).collect_vec();
+fn censored(profile: &Profile, codes: &[f64], kept: &[OpenEnd]) -> Vec<Interval> {
+    let ends = profile.listed().filter_map(|(value, mass)| Some((open_end(profile, value)?, mass)));
+    let ends = ends.filter(|(end, _)| kept.iter().any(|own| own.point == end.point)).collect_vec();
     if ends.is_empty() {
         return Vec::new();
     }
@@ -107,17 +109,25 @@ pub fn variable(
     sql_type: String,
     is_date: bool,
     profiles: &[Profile],
-    population: Option<usize>,
+    spec: &Spec,
     findings: &mut Vec<Finding>,
 ) -> Result<Variable> {
-    let (all, sketch) = buckets(&profiles.iter().collect_vec(), is_date, &Sketch::new(&profiles[0].column.wanted.cuts));
+    let (mut raw, sketch) =
+        buckets(&profiles.iter().collect_vec(), is_date, &Sketch::new(&profiles[0].column.wanted.cuts));
     let ends = profiles.iter().flat_map(|profile| profile.listed().filter_map(|(value, _)| open_end(profile, value)));
-    let open_ends = ends
+    let mut open_ends = ends
         .sorted_by(|a, b| a.point.total_cmp(&b.point).then(a.label.cmp(&b.label)))
         .dedup_by(|a, b| a.point == b.point)
         .collect_vec();
     let unit =
         if is_date { Unit::Day } else { open_ends.iter().fold(sketch.unit, |unit, end| unit.including(end.bound)) };
+    let blur = spec.min_count.map(|min_count| Blur { unit, min_count, columns: profiles.len() });
+    let is_rare =
+        |point| blur.is_some_and(|own| !own.is_enough(edges::mass(edges::within(&raw, Interval::point(point)))));
+    let rare_ends = open_ends.extract_if(.., |end| is_rare(end.point)).map(|end| end.point).collect_vec();
+    raw.retain(|bucket| !rare_ends.contains(&bucket.low));
+    let capped = blur.map(|blur| (blur, blur.capped(&raw)));
+    let mut all = capped.as_ref().map_or_else(|| raw.clone(), |(blur, capped)| blur.blurred(capped, &[]));
     let codes = if is_date { Vec::new() } else { codes::find(&all, unit) };
     let mut remark =
         |reading| findings.push(Finding::new(&candidate.name, What::Column(candidate.name.clone(), reading)));
@@ -140,12 +150,12 @@ pub fn variable(
     };
     let repeat = profiles.iter().any(|profile| profile.known_rows() >= 2.0 * all.len() as f64);
     let is_few = all.len() <= if repeat { POINTS } else { FEW_POINTS } && all.iter().all(Bucket::is_point);
-    let censored = profiles.iter().flat_map(|profile| censored(profile, &codes)).collect_vec();
+    let censored = profiles.iter().flat_map(|profile| censored(profile, &codes, &open_ends)).collect_vec();
     let ends = edges::Ends { codes: &codes, closed: closed(&censored) };
     let must_merge = censored.iter().any(|&interval| {
         edges::within(&all, interval).iter().filter(|bucket| !codes.contains(&bucket.low)).count() > 1
     });
-    let (states, domain) = if candidate.bins.is_none() && is_few && !must_merge {
+    let (states, domain) = if candidate.bins.is_none() && is_few && !must_merge && is_exact(&all, &raw) {
         let points = all.iter().map(|bucket| bucket.low).collect_vec();
         let states =
             points.iter().map(|&point| spelling(profiles, point).filter(|_| !is_date).unwrap_or_else(|| label(point)));
@@ -163,19 +173,39 @@ pub fn variable(
                 calendar::bins(&candidate.name, *period, &all).map(|(edges, labels)| (edges, Some(labels)))?
             }
         };
+        let population = spec.population.filter(|_| blur.is_none());
         let of_population = profiles.iter().find(|profile| profiles.len() > 1 && Some(profile.relation) == population);
         let of_population = of_population.map(|profile| buckets(&[profile], is_date, &sketch).0);
         let mut bins = Bins { unit, edges, pieces: Vec::new() };
+        let drafted = bins.clone();
+        if let Some((blur, capped)) = &capped {
+            all = blur.merge(&mut bins, capped);
+        }
         bins.pieces = histogram::pieces(&bins, &all, of_population.as_deref(), &open_ends);
+        blur.inspect(|blur| blur.round(&mut bins, &all));
+        let period = |bin: usize| {
+            let own = drafted.bin_of(bins.interval(bin).low);
+            Some(named.as_ref().filter(|_| drafted.interval(own) == bins.interval(bin))?[own].clone())
+        };
+        let has_own_values =
+            |bin: usize| is_exact(edges::within(&all, bins.interval(bin)), edges::within(&raw, bins.interval(bin)));
         let describe = |bin: usize| match edges::within(&all, bins.interval(bin)) {
-            [only] if only.is_point() && !matches!(candidate.bins, Some(Binning::Edges(_))) => label(only.low),
+            [only] if only.is_point() && has_own_values(bin) && !matches!(candidate.bins, Some(Binning::Edges(_))) => {
+                label(only.low)
+            }
             _ => bins.label(bin),
         };
-        (named.unwrap_or_else(|| (0..bins.pieces.len()).map(describe).collect()), Domain::Bins(bins))
+        ((0..bins.pieces.len()).map(|bin| period(bin).unwrap_or_else(|| describe(bin))).collect(), Domain::Bins(bins))
     };
     let mut variable = Variable::new(candidate.name.clone(), sql_type, states, domain);
     variable.open_ends = open_ends;
+    variable.rare = (!rare_ends.is_empty()).then_some(Place::Missing);
     Ok(variable)
+}
+
+/// Whether `min_count` has left some `values` as they were.
+fn is_exact(values: &[Bucket], raw: &[Bucket]) -> bool {
+    values.iter().map(|value| value.low).eq(raw.iter().map(|value| value.low))
 }
 
 /// How most rows spell a number, if all columns are text.

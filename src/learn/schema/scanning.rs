@@ -22,7 +22,7 @@ use itertools::Itertools;
 /// Past this, sketches are not held while their columns wait to become variables, but made again.
 const SKETCH_BYTES: usize = 16 << 20;
 
-fn wanted(source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted {
+fn wanted(spec: &Spec, source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted {
     let edges = if let Some(Binning::Edges(edges)) = &candidate.bins { &edges[..] } else { &[] };
     Wanted {
         encoder: Encoder {
@@ -33,6 +33,7 @@ fn wanted(source: &Source, candidate: &Candidate, column: &ColumnSpec) -> Wanted
             bands: Vec::new(),
         },
         lists_numbers: identifiers::is_code(candidate),
+        counts_heads: spec.min_count.is_some(),
         skips_times: !candidate.is_forced,
         cuts: edges
             .iter()
@@ -85,7 +86,7 @@ pub fn scan<'a>(
         Some((candidate, candidate.columns.iter().find(|column| column.relation == relation)?))
     };
     let mut columns: Vec<(_, Wanted, Option<Vec<Value>>)> =
-        spec.candidates.iter().filter_map(own).map(|own| (own, wanted(source, own.0, own.1), None)).collect();
+        spec.candidates.iter().filter_map(own).map(|own| (own, wanted(spec, source, own.0, own.1), None)).collect();
     let (weighting, mut useless) = (&spec.weightings[relation], Vec::new());
     loop {
         let (specs, requests): (Vec<_>, Vec<_>) = columns.iter().map(|(own, wanted, _)| (*own, wanted.clone())).unzip();
@@ -93,6 +94,9 @@ pub fn scan<'a>(
         if scan.kept_rows() == 0 {
             let weighted = if weighting.is_plain() { "" } else { " with a weight or count above zero" };
             return Err(Error::invalid(format!("relation {} has no rows{weighted}", quoted(&source.name))));
+        }
+        if spec.min_count.is_some_and(|min_count| min_count.is_thin(scan.totals.copies)) {
+            return Err(Error::invalid(format!("relation {} has fewer rows than min_count", quoted(&source.name))));
         }
         let mut profiles = Profile::all(&mut scan, source, &specs);
         for (profile, (_, _, witnesses)) in profiles.iter_mut().zip(&mut columns) {

@@ -4,6 +4,7 @@
 mod names;
 mod parse;
 
+use super::disclosure::MinCount;
 use super::options::{Method, Options};
 use crate::data::label::{self, name_key};
 use crate::data::notation::Notation;
@@ -38,6 +39,7 @@ pub struct Spec {
     pub adjusts: bool,
     pub preserved: Vec<Vec<usize>>,
     pub extrapolates: bool,
+    pub min_count: Option<MinCount>,
     /// The columns that their name or type rules out.
     pub findings: Vec<Finding>,
 }
@@ -60,6 +62,11 @@ pub struct ColumnSpec {
 }
 
 impl Spec {
+    /// Published totals are public, and are kept as they are.
+    pub fn min_count_of(&self, relation: usize) -> Option<MinCount> {
+        self.min_count.filter(|_| !self.published.contains(&relation))
+    }
+
     pub fn new(sources: &[Source], options: &Options) -> Result<Self> {
         let (names, method) = (Names(sources), options.method()?);
         let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
@@ -93,7 +100,7 @@ impl Spec {
                 || bins.contains_key(column)
         };
         let is_wanted = |column: &ColumnId| {
-            let Weighting { weights, counts } = &weightings[column.0];
+            let Weighting { weights, counts, .. } = &weightings[column.0];
             let is_weight = [weights, counts].into_iter().flatten().any(|name| name == names.spelling(*column));
             let is_chosen = if options.columns.is_some() { listed.contains(column) } else { !is_weight };
             linked.contains(column) || (is_chosen && !excluded.contains(column))
@@ -166,6 +173,7 @@ impl Spec {
         };
         Ok(Self {
             adjusts,
+            min_count: options.min_count.map(MinCount::new).transpose()?,
             extrapolates: options.extrapolate.unwrap_or(true),
             preserved: preserve.iter().map(|set| one_each(set, "preserve")).try_collect()?,
             required_edges: required.try_collect()?,

@@ -73,7 +73,11 @@ pub fn weightings(names: Names, options: &Options) -> Result<Vec<Weighting>> {
         Ok(columns)
     };
     let (weights, counts) = (columns("weights", &options.weights)?, columns("counts", &options.counts)?);
-    Ok(weights.into_iter().zip(counts).map(|(weights, counts)| Weighting { weights, counts }).collect())
+    Ok(weights
+        .into_iter()
+        .zip(counts)
+        .map(|(weights, counts)| Weighting { weights, counts, counts_heads: false })
+        .collect())
 }
 
 /// The relations that the option `margins` names.

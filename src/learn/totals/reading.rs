@@ -113,6 +113,13 @@ impl TotalsReader<'_> {
         let are_shares = (is_near(total, 1.0) || is_near(total, 100.0))
             && (is_declared || !is_counted || (unit < 1.0 && self.sources.len() > 1));
         figures.are_exact = is_declared || !is_counted || are_shares;
+        if figures.are_exact && !is_declared && self.spec.min_count.is_some() {
+            return Err(Error::invalid(format!(
+                "min_count cannot tell how many rows the figures in {} rest on",
+                quoted(name)
+            ))
+            .hint("If they are published totals, name the relation in margins and its column in counts."));
+        }
         figures.units = (!are_shares).then_some(total);
         figures.rounding = (unit / total).min(if are_shares { COARSEST.0 } else { COARSEST.1 });
 

@@ -100,6 +100,8 @@ pub enum What {
         relations: Listed,
         share: f64,
     },
+    /// A finding that would quote rows, under `min_count`.
+    Withheld(Severity),
 }
 
 /// Why a column is no variable.
@@ -119,6 +121,7 @@ pub enum Skip {
     TooManyValues,
     Empty,
     Unreadable,
+    TooFewRows,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -45,6 +45,7 @@ impl Skip {
                 "In a view, group its labels, or cast it if it spells numbers.",
             ),
             Self::Empty => ("always NULL".into(), "Fill the column, or exclude it."),
+            Self::TooFewRows => ("known in fewer rows than min_count".into(), "Fill the column, or exclude it."),
             Self::Unreadable => ("no SELECT privilege".into(), "Ask the relation's owner for the privilege."),
         }
     }
@@ -221,6 +222,11 @@ impl Finding {
                 Notice,
                 format!("{name} and {} are strongly tied, but a limit on the size of tables left their edge out of the network", quoted(other)),
                 "Questions about the two are still counted. Wider ones, draws and exports may miss the tie, unless you group their labels or exclude one.".into(),
+            ),
+            What::Withheld(severity) => (
+                *severity,
+                format!("min_count withholds a finding about {name}, which quotes its values or weights"),
+                "To read it, learn once without min_count.".into(),
             ),
             What::PairsLeftOut(count) => (
                 Notice,
