@@ -85,7 +85,8 @@ impl Layout {
             Self::Dense(table) => {
                 let [of_cells, of_bins] = &table.estimated;
                 let variables = || axes.iter().map(|&axis| network.groupings().variable(axis));
-                let bins = || variables().map(|own| evidence.groups(network, own).into_iter()).multi_cartesian_product();
+                let bins =
+                    || variables().map(|own| evidence.groups(network, own).into_iter()).multi_cartesian_product();
                 let place = |states: Vec<(usize, f64)>| {
                     states.iter().zip(variables()).fold(0, |cell, (state, own)| cell * network.sizes()[own] + state.0)
                 };

@@ -226,7 +226,9 @@ pub fn estimated(network: &Network, relations: &[usize], scope: &Scope) -> Resul
             Some(margin) if margin.is_complete() => {}
             Some(margin) => {
                 let cells = margin.table.values();
-                for (own, cell) in is_estimated.iter_mut().zip(network.groupings().cells_in(scope, margin.table.scope())) {
+                for (own, cell) in
+                    is_estimated.iter_mut().zip(network.groupings().cells_in(scope, margin.table.scope()))
+                {
                     *own |= cells[cell as usize] == 0.0 && margin.is_open(cell as usize);
                 }
             }

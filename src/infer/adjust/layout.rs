@@ -150,8 +150,9 @@ pub fn choose(engine: &mut Engine, (count, wanted): &Outline) -> Result<Layout> 
         return Ok(known.clone());
     }
     let table = raked(engine, &axes[*count..], &axes[..*count], is_whole)?;
-    engine.adjusted.bytes +=
-        256 + table.estimated.len() + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
+    engine.adjusted.bytes += 256
+        + table.estimated.iter().map(Vec::len).sum::<usize>()
+        + 8 * (table.cells.len() + table.plain.as_ref().map_or(0, Vec::len));
     let layout = Layout::Dense(Rc::new(table));
     engine.adjusted.tables.insert(outline, layout.clone());
     Ok(layout)

@@ -62,14 +62,7 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
         let of_cells = estimated(&network, &relations, &scope)?;
         let coarse = Some(groupings.coarse(&scope)).filter(|coarse| *coarse != scope && !of_cells.is_empty());
         let of_bins = coarse.map_or(Ok(Vec::new()), |coarse| estimated(&network, &relations, &coarse))?;
-        return Ok(Raked {
-            given,
-            targets,
-            cells,
-            plain,
-            footing,
-            estimated: [of_cells, of_bins],
-        });
+        return Ok(Raked { given, targets, cells, plain, footing, estimated: [of_cells, of_bins] });
     }
 
     let Prior { cells: plain, sampled } = prior(engine, &scope)?;
