@@ -5,6 +5,7 @@ mod kept;
 mod names;
 mod parse;
 
+use super::disclosure::MinCount;
 use super::options::{Method, Options};
 use crate::data::label::{self, name_key};
 use crate::data::notation::Notation;
@@ -40,6 +41,7 @@ pub struct Spec {
     pub preserved: Vec<Vec<usize>>,
     pub extrapolates: bool,
     pub unseen: Unseen,
+    pub min_count: Option<MinCount>,
     /// The columns that their name or type rules out.
     pub findings: Vec<Finding>,
 }
@@ -69,6 +71,13 @@ impl Spec {
     pub fn new(sources: &[Source], options: &Options, before: Option<&Model>) -> Result<Self> {
         let names = Names(sources, if before.is_some() { Absent::Ignored } else { Absent::Refused });
         let (method, kept) = (options.method()?, before.map(|model| kept::Kept::new(names, model)).transpose()?);
+    /// Published totals are public, and are kept as they are.
+    pub fn min_count_of(&self, relation: usize) -> Option<MinCount> {
+        self.min_count.filter(|_| !self.published.contains(&relation))
+    }
+
+    pub fn new(sources: &[Source], options: &Options) -> Result<Self> {
+        let (names, method) = (Names(sources), options.method()?);
         let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
         let weightings = parse::weightings(names, options)?;
         let published = parse::published(names, options, &weightings)?;
@@ -100,7 +109,7 @@ impl Spec {
                 || bins.contains_key(column)
         };
         let is_wanted = |column: &ColumnId| {
-            let Weighting { weights, counts } = &weightings[column.0];
+            let Weighting { weights, counts, .. } = &weightings[column.0];
             let is_weight = [weights, counts].into_iter().flatten().any(|name| name == names.spelling(*column));
             let is_chosen = if options.columns.is_some() { listed.contains(column) } else { !is_weight };
             linked.contains(column) || (is_chosen && !excluded.contains(column))
@@ -179,6 +188,7 @@ impl Spec {
         Ok(Self {
             adjusts,
             unseen: options.unseen()?,
+            min_count: options.min_count.map(MinCount::new).transpose()?,
             extrapolates: options.extrapolate.unwrap_or(true),
             preserved: preserve.iter().map(|set| one_each(set, "preserve")).try_collect()?,
             required_edges: required.try_collect()?,
