@@ -15,25 +15,35 @@ SELECT * FROM demographics ORDER BY id LIMIT 3;
 SELECT lrbn_learn('purchases', 'demographics');
 \set ECHO none
 
-\echo 'What do people of each education buy? Neither table says.'
+\echo 'What do people of each education buy? Neither table says, but one call estimates it:'
 \echo
-SELECT product,
-       education,
-       to_char(100 * probability, '990.0%') AS estimate,
+\echo '  SELECT * FROM lrbn_crosstab(''purchases_demographics'', ''product'', by => ''{education}'');'
+\echo
+SELECT state AS product,
+       groups ->> 'education' AS education,
+       format('%s%% (%s-%s)', round(100 * probability), round(100 * ci_low), round(100 * ci_high)),
+       array_position('{school,college,bachelors,masters,doctorate}', groups ->> 'education')
+FROM lrbn_crosstab('purchases_demographics', 'product', by => '{education}')
+ORDER BY product \crosstabview 1 2 3 4
+
+\echo 'The estimates come through the shared columns, and have 95% intervals in brackets. To size'
+\echo 'those, lrbn rehearses the method on pairs that one table holds. Here it had only product with'
+\echo 'price and education with income, which the shared columns explain badly, so they are wide.'
+\echo 'More columns give it more to rehearse on:'
+\echo
+\ir more_columns.sql
+\set ECHO queries
+SELECT lrbn_learn(ARRAY['purchases_full', 'demographics_full'], 'full_shop');
+\set ECHO none
+
+\echo 'Laptops again, where lift compares a group with everyone:'
+\echo
+SELECT groups ->> 'education' AS education,
+       to_char(100 * probability, '990.0%') AS laptop,
        format('%s to %s', to_char(100 * ci_low, '90.0'), to_char(100 * ci_high, '90.0%'))
            AS "95% interval",
-       format('%s to %s', to_char(100 * lower_bound, '990'), to_char(100 * upper_bound, '990%'))
-           AS bounds,
-       basis
-FROM (SELECT DISTINCT product FROM purchases) AS products,
-     unnest('{school,college,bachelors,masters,doctorate}'::text[])
-         WITH ORDINALITY AS levels (education, rank),
-     lrbn_estimate('purchases_demographics',
-                   jsonb_build_object('product', product),
-                   jsonb_build_object('education', education))
-ORDER BY product, rank;
-
-\echo 'The estimate assumes that the shared columns explain all that ties product to education.'
-\echo 'The interval is its sampling error. The bounds are what the tables allow without that'
-\echo 'assumption.'
-\echo
+       round(lift::numeric, 2) AS lift,
+       split_part(basis, ';', 1) AS basis
+FROM lrbn_crosstab('full_shop', 'product', by => '{education}')
+WHERE state = 'laptop'
+ORDER BY probability;

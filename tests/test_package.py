@@ -159,5 +159,6 @@ def test_versions_agree():
 def test_demo_reports_on_every_product(cluster, db):
     db.run("DROP EXTENSION lrbn")
     report = run(cluster.bin("psql"), "-X", "-f", ROOT / "examples/demo.sql", cluster.dsn(db.name))
+    assert re.search(r"school +\| +college +\| +bachelors +\| +masters +\| +doctorate", report)
     for (product,) in db.rows("SELECT DISTINCT product FROM purchases"):
-        assert re.search(rf"{product} +\| masters +\| +\d+\.\d%", report)
+        assert re.search(rf"{product}( +\| \d+% \(\d+-\d+\)){{5}}", report)

@@ -2,14 +2,13 @@
 
 mod picture;
 mod property;
-mod queries;
 mod read;
 mod report;
 #[cfg(test)]
 mod tests;
 mod write;
 
-pub use report::report;
+pub use report::{Origin, report};
 
 use crate::error::{Error, Result};
 use crate::network::{Model, Network};

@@ -2,7 +2,7 @@
 
 use super::{HOSTILE, hostile, seeded, uniform, variable};
 use crate::error::Kind;
-use crate::exchange::{export, report};
+use crate::exchange::{self, Origin, export};
 use crate::network::Network;
 use itertools::Itertools;
 use proptest::collection::vec;
@@ -17,6 +17,10 @@ fn graph(names: &[String], parents: Vec<Vec<usize>>) -> Network {
 
 fn uniform_marginals(network: &Network) -> Vec<Option<Vec<f64>>> {
     network.sizes().iter().map(|&size| Some(vec![1.0 / size as f64; size])).collect()
+}
+
+fn report(network: &Network, marginals: &[Option<Vec<f64>>]) -> String {
+    exchange::report(network, marginals, &[], &Origin::default()).unwrap()
 }
 
 fn of_class<'a>(svg: &'a Document, class: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
@@ -67,7 +71,7 @@ fn a_network_too_large_to_draw_still_has_a_report() {
     let network = graph(&vec![String::new(); 100], (0..100).map(|child| (0..child).collect()).collect());
     assert_eq!(export(&network, "svg").unwrap_err().kind, Kind::Limit);
     assert_eq!(export(&network, "dot").unwrap().matches(" -> ").count(), 100 * 99 / 2);
-    let page = report(&network, &vec![None; 100]).unwrap();
+    let page = report(&network, &vec![None; 100]);
     assert!(page.contains("too large to draw") && page.contains("too costly to compute"));
 }
 
@@ -84,7 +88,7 @@ fn hostile_text_stays_text() {
     let dot = export(&network, "dot").unwrap().replace("\\\\", "").replace("\\\"", "");
     assert_eq!(dot.split('"').step_by(2).join("").matches("->").count(), HOSTILE.len() - 1);
 
-    let page = report(&network, &uniform_marginals(&network)).unwrap();
+    let page = report(&network, &uniform_marginals(&network));
     assert!(!page.contains("<script") && page.matches("</svg>").count() == 1);
 }
 
@@ -95,7 +99,7 @@ fn a_report_gives_shares_of_known_values_and_sums_up_the_rarest() {
     many.nullable = true;
     let network = Network::new("m", uniform(vec![many], vec![vec![]], &[])).unwrap();
     let marginal = [&[0.01; 24][..], &[0.26, 0.5]].concat();
-    let page = report(&network, &[Some(marginal)]).unwrap();
+    let page = report(&network, &[Some(marginal)]);
     let row = |label: &str| page.lines().find(|line| line.contains(&format!("<th>{label}"))).unwrap();
     assert!(row("s24").contains(">52%<") && row("6 other values").contains(">12%<") && row("NULL").contains(">50%<"));
     assert!(page.contains("imported") && !page.contains("lrbn_check"));

@@ -15,6 +15,11 @@ use crate::network::finding::{Finding, Reading, Skip, What};
 use foldhash::HashMap;
 use itertools::Itertools;
 
+const CALENDARS: [&str; 2] = [
+    "january february march april may june july august september october november december",
+    "monday tuesday wednesday thursday friday saturday sunday",
+];
+
 pub fn variable(
     candidate: &Candidate,
     sql_type: String,
@@ -62,9 +67,13 @@ pub fn variable(
         return Ok(None);
     }
     let ordered = preferred.values().all(|label| places.contains_key(label));
+    let is_mostly = |names: &&str| 2 * preferred.values().filter_map(|label| place_in(names, label)).count() > preferred.len();
+    let calendar = CALENDARS.into_iter().find(is_mostly);
     let ranked = preferred.into_iter().map(|(key, label)| {
         let rank = if ordered {
             places[label] as f64
+        } else if let Some(names) = calendar {
+            place_in(names, label).map_or(f64::INFINITY, |place| place as f64)
         } else {
             label.parse().ok().filter(|number: &f64| number.is_finite()).unwrap_or(f64::INFINITY)
         };
@@ -82,6 +91,12 @@ pub fn variable(
     let mut variable = Variable::new(candidate.name.clone(), sql_type, states, Domain::Labels { matching, ordered });
     variable.spans = spans;
     Ok(Some(variable))
+}
+
+/// Which of these names a label spells, in full or by three letters or more.
+fn place_in(names: &str, label: &str) -> Option<usize> {
+    let label = label.trim().trim_end_matches('.').to_lowercase();
+    names.split(' ').position(|name| label.len() >= 3 && name.starts_with(&label))
 }
 
 /// The labels of an enum, used or not, in order.

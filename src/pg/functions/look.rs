@@ -2,7 +2,7 @@
 
 use super::states_object;
 use crate::error::{Kind, Result};
-use crate::exchange;
+use crate::exchange::{self, Origin};
 use crate::infer::evidence::Evidence;
 use crate::infer::{self, adjust};
 use crate::network::finding::Finding;
@@ -10,7 +10,7 @@ use crate::pg::catalog::{self, Opened};
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::datum;
 use crate::pg::sys::output::Set;
-use crate::pg::sys::{array, message, text};
+use crate::pg::sys::{array, message, spi, text};
 use std::rc::Rc;
 
 fn model(call: &Call) -> Result<Rc<Opened>> {
@@ -142,5 +142,18 @@ pub fn report(call: &Call) -> Answer {
         adjust::answer(&mut engine, &[variable], &nothing).ok().flatten().map(|answer| answer.cells.to_vec())
     };
     let marginals: Vec<Option<Vec<f64>>> = (0..model.network.variables().len()).map(marginal).collect();
-    cell(&exchange::report(&model.network, &marginals)?)
+    let searches = infer::highlights::highlights(&mut engine)?;
+    cell(&exchange::report(&model.network, &marginals, &searches, &origin(call, model.network.name())?)?)
+}
+
+fn origin(call: &Call, name: &str) -> Result<Origin> {
+    let sql = format!(
+        "SELECT to_char(learned_at, 'FMDD FMMonth YYYY \"at\" HH24:MI TZ'), options::text
+         FROM {}._lrbn_readable WHERE model = $1",
+        call.schema()?
+    );
+    let read = |row: &spi::Tuple| {
+        Ok(Origin { time: row.text(0)?, options: serde_json::from_str(&row.text(1)?).unwrap_or_default() })
+    };
+    Ok(spi::query(&sql, &[spi::text_argument(name)?], spi::Access::Read, read)?.pop().unwrap_or_default())
 }

@@ -1,6 +1,6 @@
 //! SQL for a reader of the report to try, about the model's own variables and values.
 
-use super::picture::{edges, holders};
+use crate::exchange::picture::{edges, holders};
 use crate::data::value::Value;
 use crate::data::variable::Place;
 use crate::network::Network;
@@ -43,12 +43,12 @@ pub fn examples(network: &Network, marginals: &[Option<Vec<f64>>]) -> Vec<Query>
         }
     }
     if let Some((asked, given)) = pair.filter(|(a, b)| network.combinations([a.variable, b.variable]) <= MAX_CELLS) {
-        let names = [asked.name, given.name].map(literal).join(", ");
-        add("A cross table", format!("SELECT * FROM lrbn_joint({model}, ARRAY[{names}]);"));
+        let [asked, by] = [asked.name, given.name].map(literal);
+        add("A crosstab", format!("SELECT * FROM lrbn_crosstab({model}, {asked}, ARRAY[{by}]);"));
     }
     add("The edges", format!("SELECT parent, child, strength FROM lrbn_edges WHERE model = {model};"));
     if is_learned {
-        add("The findings", format!("SELECT * FROM lrbn_check({model});"));
+        add("The checks", format!("SELECT * FROM lrbn_check({model});"));
     }
     queries
 }
