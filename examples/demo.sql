@@ -47,3 +47,9 @@ SELECT groups ->> 'education' AS education,
 FROM lrbn_crosstab('full_shop', 'product', by => '{education}')
 WHERE state = 'laptop'
 ORDER BY probability;
+
+\echo 'The rehearsal also says how often such intervals held the counted shares:'
+\echo
+\pset format wrapped
+\pset columns 90
+SELECT finding FROM lrbn_validate('full_shop') WHERE kind = 'rehearsal';

@@ -162,3 +162,4 @@ def test_demo_reports_on_every_product(cluster, db):
     assert re.search(r"school +\| +college +\| +bachelors +\| +masters +\| +doctorate", report)
     for (product,) in db.rows("SELECT DISTINCT product FROM purchases"):
         assert re.search(rf"{product}( +\| \d+% \(\d+-\d+\)){{5}}", report)
+    assert re.search(r"masters +\| +\d+\.\d% +\| +[\d.]+ to +[\d.]+%", report)

@@ -84,9 +84,10 @@ pub fn highlights(engine: &mut Engine) -> Result<Vec<Search>> {
         }
         let (mut screened, mut found) = (Vec::new(), Vec::new());
         for [a, b] in pairs {
-            for pair in [[a, b], [b, a]] {
-                screened.extend(affordable(screen(engine, provenance, pair))?);
-            }
+            let Some(table) = affordable(adjust::answer(engine, &[a, b], &Evidence::none(&network)))? else { continue };
+            let turned = adjust::sum_to(&network, &table.cells, &network.scope([a, b]), &network.scope([b, a]));
+            screened.extend(screen(&network, provenance, [a, b], &table.cells));
+            screened.extend(screen(&network, provenance, [b, a], &turned));
         }
         for finalist in varied(screened, FINALISTS, false) {
             found.extend(affordable(estimated(engine, &finalist))?);
@@ -149,20 +150,18 @@ fn pairs(network: &Network, provenance: &Provenance, is_across: bool) -> (Vec<[u
     (kept, is_complete)
 }
 
-/// The state of a variable whose share differs most between groups, with intervals of sampling alone. It keeps the
-/// two groups that differ, and the largest others.
-fn screen(engine: &mut Engine, provenance: &Provenance, pair: [usize; 2]) -> Result<Option<Highlight>> {
-    let network = engine.network.clone();
-    let Some(table) = adjust::answer(engine, &pair, &Evidence::none(&network))? else { return Ok(None) };
+/// The state of the second of a pair whose share differs most between groups of the first, with intervals of
+/// sampling alone. It keeps the two groups that differ, and the largest others.
+fn screen(network: &Network, provenance: &Provenance, pair: [usize; 2], table: &[f64]) -> Option<Highlight> {
     let [by, variable] = pair.map(|own| &network.variables()[own]);
     let rows_of = |variables: &[usize]| -> f64 {
-        let holders = adjust::holders(&network, variables).into_iter();
+        let holders = adjust::holders(network, variables).into_iter();
         let fits = network.model().margins.as_ref().map(|margins| &margins.relations);
         holders.map(|own| fits.map_or_else(|| provenance.relations[own].effective_rows(), |fits| fits[own].rows)).sum()
     };
-    let is_counted = across::tie(&network, pair[0], pair[1]).is_none() && rows_of(&pair) > 0.0;
+    let is_counted = across::tie(network, pair[0], pair[1]).is_none() && rows_of(&pair) > 0.0;
     let rows = if is_counted { rows_of(&pair) } else { rows_of(&pair[..1]).min(rows_of(&pair[1..])) };
-    let groups = table.cells.chunks(variable.size()).take(by.states.len()).enumerate();
+    let groups = table.chunks(variable.size()).take(by.states.len()).enumerate();
     let groups = groups.map(|(group, cells)| (group, cells, cells[..variable.states.len()].iter().sum::<f64>()));
     let groups = groups.filter(|own| own.2 * rows >= FEWEST_ROWS).sorted_by(|a, b| b.2.total_cmp(&a.2)).collect_vec();
 
@@ -174,13 +173,13 @@ fn screen(engine: &mut Engine, provenance: &Provenance, pair: [usize; 2]) -> Res
         Highlight::new(pair, state, groups.iter().map(share).collect())
     };
     // Either of two states says it all, and a yes says it more plainly.
-    let yes = variable.truths().and_then(|truths| truths.iter().position(|&truth| truth));
-    let states = if variable.states.len() == 2 { yes.unwrap_or(1)..yes.unwrap_or(1) + 1 } else { 0..variable.states.len() };
-    Ok(states.filter_map(of_state).max_by(|a, b| a.gap().total_cmp(&b.gap())).map(|mut best| {
+    let yes = variable.truths().and_then(|truths| truths.iter().position(|&truth| truth)).unwrap_or(1);
+    let states = if variable.states.len() == 2 { yes..yes + 1 } else { 0..variable.states.len() };
+    states.filter_map(of_state).max_by(|a, b| a.gap().total_cmp(&b.gap())).map(|mut best| {
         let kept = [best.high, best.low].into_iter().chain(best.shares).unique_by(|share| share.group);
         best.shares = kept.take(MOST_GROUPS).sorted_by_key(|share| share.group).collect();
         best
-    }))
+    })
 }
 
 /// The same shares as a crosstab gives them.

@@ -61,7 +61,11 @@ impl<'a> Finding<'a> {
 /// The label of a state, with a bin such as `[25,40)` spelled `25 to under 40`.
 fn in_words(variable: &Variable, state: usize) -> String {
     let label = shown(&variable.states[state]);
-    let Domain::Bins(bins) = &variable.domain else { return label };
+    let bins = match &variable.domain {
+        Domain::Bins(bins) => bins,
+        Domain::Boolean => return if state == 1 { "yes" } else { "no" }.into(),
+        _ => return label,
+    };
     let (under, over, more) = if bins.unit == Unit::Day { ("before", "after", "later") } else { ("under", "over", "more") };
     let ends = label.strip_prefix(['[', '(']).and_then(|rest| rest.strip_suffix([']', ')'])?.split_once(','));
     if let Some((low, high)) = ends {

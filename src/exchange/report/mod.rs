@@ -25,6 +25,8 @@ use queries::Query;
 const LISTED_EDGES: usize = 12;
 /// About the length of one bar's markup.
 const BAR_BYTES: f64 = 130.0;
+/// Intervals that held a smaller share in a rehearsal are called too narrow.
+const FAIR_COVERAGE: f64 = 0.9;
 const MODEL_COLOUR: &str = "#6e7781";
 
 #[derive(Template)]
@@ -110,6 +112,12 @@ fn checks(network: &Network) -> impl Iterator<Item = Words> {
         }
         words
     })
+}
+
+/// Whether the intervals held often enough in all rehearsals together, if that could be measured.
+fn is_covered(across: &Across) -> Option<bool> {
+    let measured = across.rehearsals.iter().filter_map(|own| Some((own.coverage? - FAIR_COVERAGE) * own.pairs as f64));
+    measured.reduce(|sum, excess| sum + excess).map(|excess| excess >= 0.0)
 }
 
 fn points(share: f64) -> String {

@@ -32,7 +32,7 @@ pub fn sources(network: &Network) -> Vec<Source<'_>> {
             is_published.then(|| "published totals".to_owned()),
             units.map(|units| format!("stands for {} in all", grouped(units))),
             fit.filter(|fit| fit.is_reweighted).map(|_| "reweighted to match the population".to_owned()),
-            (worth != rows && !is_published).then(|| format!("as precise as {} unweighted rows", grouped(worth))),
+            (worth != units.unwrap_or(rows) && !is_published).then(|| format!("as precise as {} unweighted rows", grouped(worth))),
         ];
         Some(remarks.into_iter().flatten().join("; ")).filter(|own| !own.is_empty()).unwrap_or("each row counts once".into())
     };
