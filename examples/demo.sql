@@ -50,6 +50,6 @@ ORDER BY probability;
 
 \echo 'The rehearsal also says how often such intervals held the counted shares:'
 \echo
-\pset format wrapped
-\pset columns 90
-SELECT finding FROM lrbn_validate('full_shop') WHERE kind = 'rehearsal';
+SELECT (regexp_matches(finding, '(.{1,90})(?: |$)', 'g'))[1] AS rehearsal
+FROM lrbn_validate('full_shop')
+WHERE kind = 'rehearsal';

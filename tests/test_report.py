@@ -48,10 +48,12 @@ def report(db, model="m"):
 
 
 def charts(page, section):
-    """Each finding as its variable, its state, what it groups by, and each group's three figures."""
+    """Each finding's variable and state, what it groups by, and the figures of each group."""
     text = "\n".join(page.texts(section))
     row = r"(.+)\n(.+%)\n(.+%) to (.+%)"
-    for by, variable, state, rows in re.findall(rf"(.+)\n(.+) is (.+)\ninterval((?:\n.+\n.+%\n.+%)+)", text):
+    for by, variable, state, rows in re.findall(
+        r"(.+)\n(.+) is (.+)\ninterval((?:\n.+\n.+%\n.+%)+)", text
+    ):
         yield variable, state, by, {group: figures for group, *figures in re.findall(row, rows)}
 
 
@@ -84,13 +86,14 @@ def shop(db):
 
 @pytest.fixture
 def planted(db):
-    """`car` and `yard` follow the link closely, `tea` and `cat` a little, and the rest not at all."""
+    """`car` and `yard` follow the link closely, `tea` and `cat` a little, and no others."""
     db.run("SELECT setseed(0.5)")
     for name, strong, weak in [("a", "car", "tea"), ("b", "yard", "cat")]:
         noise = ", ".join(f"'v' || floor(4 * random()) AS {name}{i}" for i in range(4))
         db.run(f"""CREATE TABLE {name} AS
                    SELECT 'r' || i % 2 AS region, 1 + random() AS wt, {noise},
-                          CASE WHEN random() < 0.1 + 0.8 * (i % 2) THEN 'big' ELSE 'small' END AS {strong},
+                          CASE WHEN random() < 0.1 + 0.8 * (i % 2)
+                               THEN 'big' ELSE 'small' END AS {strong},
                           CASE WHEN random() < 0.3 + 0.3 * (i % 2) THEN 'Yes'
                                WHEN random() < 0.9 THEN 'No' END AS {weak}
                    FROM generate_series(1, 8000) i""")
@@ -105,7 +108,9 @@ def planted(db):
         ("a", {}, "within", {"car", "region"}),
     ],
 )
-def test_a_planted_tie_comes_first_with_the_figures_of_the_crosstab(db, planted, relations, options, section, first):
+def test_a_planted_tie_comes_first_with_the_figures_of_the_crosstab(
+    db, planted, relations, options, section, first
+):
     learn(db, *relations, weights=dict.fromkeys(relations, "wt"), **options)
     found = list(charts(report(db), section))
     pairs = [frozenset((variable, by)) for variable, _, by, _ in found]
@@ -114,9 +119,12 @@ def test_a_planted_tie_comes_first_with_the_figures_of_the_crosstab(db, planted,
     for variable, state, by, bars in found:
         query = """SELECT groups ->> %s, probability, ci_low, ci_high
                    FROM lrbn_crosstab('m', %s, ARRAY[%s]) WHERE state = %s"""
-        cells = {group: shares for group, *shares in db.rows(query, [by, variable, by, state]) if group}
+        cells = {
+            group: shares for group, *shares in db.rows(query, [by, variable, by, state]) if group
+        }
         assert bars == {
-            group: [f"{share:.{int(share < 0.0995)}%}" for share in shares] for group, shares in cells.items()
+            group: [f"{share:.{int(share < 0.0995)}%}" for share in shares]
+            for group, shares in cells.items()
         }
 
 
@@ -159,7 +167,9 @@ def test_a_tie_is_found_among_many_columns(db):
                    FROM generate_series(1, 2000) i""")
     learn(db, "a", "b")
     page = report(db)
-    assert [{variable, by} for variable, _, by, _ in charts(page, "across")] == [{"a_tied", "b_tied"}]
+    assert [{variable, by} for variable, _, by, _ in charts(page, "across")] == [
+        {"a_tied", "b_tied"}
+    ]
     assert "too many columns" in page.texts("across", "p")[-1]
 
 
@@ -179,7 +189,9 @@ def test_groups_come_in_their_own_order(db, labels):
     learn(db, "t")
     assert db.one("SELECT states FROM lrbn_variables WHERE variable = 'period'") == labels
     *_, bars = next(charts(report(db), "within"))
-    assert len(bars) >= min(len(labels), 12) and list(bars) == [own for own in labels if own in bars]
+    assert len(bars) >= min(len(labels), 12) and list(bars) == [
+        own for own in labels if own in bars
+    ]
 
 
 def test_the_report_of_a_model_of_format_1(db):

@@ -185,12 +185,14 @@ fn screen(network: &Network, provenance: &Provenance, pair: [usize; 2], table: &
 /// The same shares as a crosstab gives them.
 fn estimated(engine: &mut Engine, screened: &Highlight) -> Result<Option<Highlight>> {
     let (network, &Highlight { variable, state, by, .. }) = (engine.network.clone(), screened);
-    let event = Condition::single(&network, variable, Selection::of_states(&network.variables()[variable], state..state + 1));
+    let event =
+        Condition::single(&network, variable, Selection::of_states(&network.variables()[variable], state..state + 1));
     let mut shares = Vec::new();
     for &Share { group, .. } in &screened.shares {
         let mut evidence = Evidence::none(&network);
         evidence.observe(by, group as u16);
-        let found = Estimator::new(&network, &evidence, std::iter::once(variable), LEVEL, false).estimate(engine, &event)?;
+        let found =
+            Estimator::new(&network, &evidence, std::iter::once(variable), LEVEL, false).estimate(engine, &event)?;
         if let Some(Estimate { probability: Some(probability), interval: Some(interval), .. }) = found {
             shares.push(Share { group, probability, interval });
         }

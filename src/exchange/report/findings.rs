@@ -66,7 +66,8 @@ fn in_words(variable: &Variable, state: usize) -> String {
         Domain::Boolean => return if state == 1 { "yes" } else { "no" }.into(),
         _ => return label,
     };
-    let (under, over, more) = if bins.unit == Unit::Day { ("before", "after", "later") } else { ("under", "over", "more") };
+    let (under, over, more) =
+        if bins.unit == Unit::Day { ("before", "after", "later") } else { ("under", "over", "more") };
     let ends = label.strip_prefix(['[', '(']).and_then(|rest| rest.strip_suffix([']', ')'])?.split_once(','));
     if let Some((low, high)) = ends {
         let open = |is_open: bool, word: &str| if is_open { format!("{word} ") } else { String::new() };

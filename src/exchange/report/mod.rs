@@ -55,7 +55,12 @@ struct Report<'a> {
 
 /// `marginals` has the distribution of each variable over all its states, the hidden one included,
 /// or `None` where it is too costly to compute.
-pub fn report(network: &Network, marginals: &[Option<Vec<f64>>], searches: &[Search], origin: &Origin) -> Result<String> {
+pub fn report(
+    network: &Network,
+    marginals: &[Option<Vec<f64>>],
+    searches: &[Search],
+    origin: &Origin,
+) -> Result<String> {
     let sources = origin::sources(network);
     let held = sources.iter().flat_map(|source| &source.badge.relation.marginals);
     check_size(network, "report", held.map(|marginal| marginal.len().min(MAX_ROWS) as f64 * BAR_BYTES).sum())?;

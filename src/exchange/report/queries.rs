@@ -1,8 +1,8 @@
 //! SQL for a reader of the report to try, about the model's own variables and values.
 
-use crate::exchange::picture::{edges, holders};
 use crate::data::value::Value;
 use crate::data::variable::Place;
+use crate::exchange::picture::{edges, holders};
 use crate::network::Network;
 use itertools::Itertools;
 use serde_json::json;

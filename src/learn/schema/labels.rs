@@ -67,7 +67,8 @@ pub fn variable(
         return Ok(None);
     }
     let ordered = preferred.values().all(|label| places.contains_key(label));
-    let is_mostly = |names: &&str| 2 * preferred.values().filter_map(|label| place_in(names, label)).count() > preferred.len();
+    let is_mostly =
+        |names: &&str| 2 * preferred.values().filter_map(|label| place_in(names, label)).count() > preferred.len();
     let calendar = CALENDARS.into_iter().find(is_mostly);
     let ranked = preferred.into_iter().map(|(key, label)| {
         let rank = if ordered {
