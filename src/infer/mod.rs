@@ -18,6 +18,7 @@ pub mod engine;
 pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
+pub mod highlights;
 pub mod impute;
 mod interval;
 mod linked;
