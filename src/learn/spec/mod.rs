@@ -68,16 +68,14 @@ pub struct ColumnSpec {
 }
 
 impl Spec {
-    pub fn new(sources: &[Source], options: &Options, before: Option<&Model>) -> Result<Self> {
-        let names = Names(sources, if before.is_some() { Absent::Ignored } else { Absent::Refused });
-        let (method, kept) = (options.method()?, before.map(|model| kept::Kept::new(names, model)).transpose()?);
     /// Published totals are public, and are kept as they are.
     pub fn min_count_of(&self, relation: usize) -> Option<MinCount> {
         self.min_count.filter(|_| !self.published.contains(&relation))
     }
 
-    pub fn new(sources: &[Source], options: &Options) -> Result<Self> {
-        let (names, method) = (Names(sources), options.method()?);
+    pub fn new(sources: &[Source], options: &Options, before: Option<&Model>) -> Result<Self> {
+        let names = Names(sources, if before.is_some() { Absent::Ignored } else { Absent::Refused });
+        let (method, kept) = (options.method()?, before.map(|model| kept::Kept::new(names, model)).transpose()?);
         let population = options.population.as_deref().map(|name| names.relation(name, "population")).transpose()?;
         let weightings = parse::weightings(names, options)?;
         let published = parse::published(names, options, &weightings)?;
