@@ -144,6 +144,29 @@ def test_tables_that_differ_in_a_thin_cell_give_the_same_model(db, options):
     assert len(bodies) == 1
 
 
+def test_the_mean_of_a_range_does_not_give_away_its_rare_values(db):
+    """The exact mean of 100 and 101 would say how many rows have each."""
+    means = set()
+    for rare in (2, 3):
+        cells = {(value,): 100 for value in (*range(50, 100), *range(102, 150))}
+        db.run("DROP TABLE IF EXISTS t")
+        table(db, "t", "x int", repeated(cells | {(100,): 9, (101,): rare}))
+        learn(db, "t", min_count=LEAST, bins={"x": [75, 125]})
+        means.add(expect(db, "x", {"x": {">=": 100, "<=": 101}}))
+    assert list(means) == approx([100.25])
+
+
+def test_rounding_is_not_taken_for_misfit(db):
+    """Every combination has 149 rows or 150, so the columns are independent."""
+    db.run(
+        """CREATE TABLE t AS SELECT 'a' || a AS a, 'b' || b AS b, 'c' || c AS c
+           FROM generate_series(1, 4) a, generate_series(1, 4) b, generate_series(1, 4) c,
+                generate_series(1, 149 + (a + b + c) % 2)"""
+    )
+    learn(db, "t", min_count=100)
+    assert not any("pairs suggest" in line for line in findings(db))
+
+
 def test_a_thin_cell_is_not_called_counted_for_a_range_or_one_variable(db):
     db.run(
         """CREATE TABLE t AS SELECT i % 100 AS age, i % 100 >= 50 OR i = 1 AS retired, i = 7 AS won

@@ -12,6 +12,8 @@ use itertools::Itertools;
 
 /// A family loses parents while more than this share of its rows is in thin cells.
 const THIN_SHARE: f64 = 0.05;
+/// A mean is rounded to so many steps of its range for every `min_count` rows.
+const MEAN_STEPS: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct MinCount(f64);
@@ -33,6 +35,19 @@ impl MinCount {
     /// What the rounded number of so many real `rows` would weigh, if they weigh `mass`.
     pub fn weigh(self, mass: f64, rows: f64) -> f64 {
         if self.is_thin(rows) { 0.0 } else { mass / rows * self.round(rows) }
+    }
+
+    /// The most that rounding moves a kept count.
+    pub fn slack(self) -> f64 {
+        self.0 / 2.0
+    }
+
+    /// What may be kept of the `mean` of so many `rows` from `low` to `high`. An exact one is a fraction
+    /// that gives away the rows, and in a narrow range those of each value.
+    pub fn mean(self, mean: f64, (low, high): (f64, f64), rows: f64) -> f64 {
+        let steps = MEAN_STEPS * (self.round(rows) / self.0).max(1.0);
+        let place = (steps * ((mean / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0))).round() / steps;
+        if place.is_finite() { (low * (1.0 - place) + high * place).clamp(low, high) } else { low }
     }
 
     /// What may be kept of a table. `heads` has the real rows in the same cells.

@@ -58,7 +58,8 @@ pub fn probes(groupings: &Groupings, rows: &Rows, preserved: &[Vec<usize>], rela
 type Misfit = ([f64; 2], BTreeMap<Vec<usize>, f64>);
 
 /// For each relation, the fields of its [`crate::network::margins::Fit`]; and the worst tables.
-pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>]) -> Result<(Vec<Misfit>, Vec<Finding>)> {
+/// Rounding may have moved each count of the `probes` by `slack` rows.
+pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>], slack: f64) -> Result<(Vec<Misfit>, Vec<Finding>)> {
     let mut engine = Engine::new(network.clone(), Limits::LEARNING);
     let (nothing, mut misfits, mut missed) = (Evidence::none(network), Vec::new(), Vec::new());
     for (relation, probes) in network.provenance("lrbn_learn")?.relations.iter().zip(probes) {
@@ -70,7 +71,7 @@ pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>]) -> Result<(Vec<Misf
                 answer => answer?,
             };
             let Some(fitted) = fitted else { continue };
-            let mut excesses = excesses(counts, &fitted.cells, network.groupings());
+            let mut excesses = excesses(counts, &fitted.cells, slack, network.groupings());
             let misfit = quantile(&mut excesses);
             // Each table has the same say, whatever its cells.
             all[variables.len() - 3].extend(excesses.iter().map(|&excess| (excess, 1.0 / excesses.len() as f64)));
@@ -94,7 +95,7 @@ pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>]) -> Result<(Vec<Misf
 
 /// For each variable given all the others, and each cell: the variance beyond sampling, as a
 /// multiple of p(1 − p), that its interval needs to hold the counted share.
-fn excesses(counts: &Table, fitted: &[f64], groupings: &Groupings) -> Vec<f64> {
+fn excesses(counts: &Table, fitted: &[f64], slack: f64, groupings: &Groupings) -> Vec<f64> {
     let (scope, counts, mut excesses) = (counts.scope(), counts.values(), Vec::new());
     for &asked in scope.variables() {
         let given = scope.filter(|variable| variable != asked);
@@ -108,7 +109,8 @@ fn excesses(counts: &Table, fitted: &[f64], groupings: &Groupings) -> Vec<f64> {
             // A cell that is empty, and expected to be, would flatter the fit.
             if rows >= GROUP_ROWS && whole > 0.0 && counted.max(fitted) * rows >= 1.0 {
                 let variance = (counted * (1.0 - counted)).max(fitted * (1.0 - fitted)).max(1e-12);
-                excesses.push(((counted - fitted).powi(2) / (Z * Z * variance) - 1.0 / rows).max(0.0));
+                let miss = ((counted - fitted).abs() - slack / rows).max(0.0);
+                excesses.push((miss.powi(2) / (Z * Z * variance) - 1.0 / rows).max(0.0));
             }
         }
     }

@@ -176,6 +176,7 @@ impl<'a> Builder<'a> {
             margins: self.margins,
             extrapolates: self.spec.extrapolates,
             calibrates: self.spec.min_count.is_none(),
+            slack: self.spec.min_count.map_or(0.0, |rule| rule.slack()),
             factors,
             probes: self.probes,
             strong: self.strong,
@@ -188,6 +189,8 @@ impl<'a> Builder<'a> {
 pub struct Sealed {
     margins: Margins,
     extrapolates: bool,
+    /// The rows by which rounding may have moved a count of the `probes`.
+    slack: f64,
     /// Calibration reads the rows themselves, so `min_count` rules it out.
     calibrates: bool,
     /// By which each relation is reweighted.
@@ -212,7 +215,7 @@ impl Sealed {
         margins.across = found;
         loadings.iter().try_for_each(|(variable, own)| margins.add_loadings(*variable, own))?;
         let strengths = across::usual_strengths(&network)?;
-        let (misfits, missed) = misfit::measure(&network, &self.probes)?;
+        let (misfits, missed) = misfit::measure(&network, &self.probes, self.slack)?;
         let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
         let margins = model.margins.as_mut().expect("just set");
         margins.across.strengths = strengths;

@@ -115,12 +115,14 @@ impl Blur {
         blurred
     }
 
-    /// Makes the shares of the pieces those of their rounded rows.
+    /// Makes the shares and the means of the pieces those of their rounded rows.
     pub fn round(self, bins: &mut Bins, blurred: &[Bucket]) {
         for pieces in &mut bins.pieces {
             let mut rows = 0.0;
             for piece in pieces.iter_mut() {
-                rows += self.min_count.round(mass(within(blurred, piece.interval()))).max(1.0);
+                let own = mass(within(blurred, piece.interval()));
+                piece.mean = self.min_count.mean(piece.mean, (piece.low, piece.high), own);
+                rows += self.min_count.round(own).max(1.0);
                 piece.cumulative = rows;
             }
             pieces.iter_mut().for_each(|piece| piece.cumulative /= rows);
