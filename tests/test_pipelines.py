@@ -279,6 +279,15 @@ def test_a_diff_lists_what_moved(db):
     assert diff(db, "m", "old")["label", "a = z"] == approx((0.2, None))
 
 
+def test_a_diff_has_the_decimals_to_show_a_small_change(db):
+    db.run("CREATE TABLE t AS SELECT 'k' || i % 2 AS a FROM generate_series(1, 2000) i")
+    learn(db, "t", model="old")
+    db.run("INSERT INTO t VALUES ('k1')")
+    learn(db, "t")
+    finding = db.one("SELECT finding FROM lrbn_diff('old', 'm') WHERE subject = 'a = k1'")
+    assert finding.endswith(f"rose by 0.025 points, from 50.000% to {1001 / 2001:.3%}")
+
+
 def test_a_diff_compares_numbers_over_the_same_bins(db):
     db.run("CREATE TABLE t AS SELECT i % 100 AS n FROM generate_series(1, 1000) i")
     learn(db, "t", model="old", bins={"n": [50]})

@@ -136,6 +136,27 @@ def test_a_group_that_was_never_asked_has_no_figures(db):
     assert children.basis.startswith("no rows")
 
 
+def test_a_group_that_was_never_asked_has_no_rows_beside_another_variable(db):
+    rows = [(i % 3 == 0, i % 2 == 0, None if i % 3 == 0 else i % 7 > 3) for i in range(900)]
+    table(db, "t", "child boolean, female boolean, works boolean", rows)
+    learn(db, "t")
+    counted = db.rows("SELECT count(works) FROM t GROUP BY child, female ORDER BY child, female")
+    found = [row.rows for row in ask(db, "summary", "works", ["child", "female"])]
+    assert found == approx([rows for (rows,) in counted], rel=1e-3, abs=0)
+    assert ask(db, "summary", "works", ["female"], {"works": {"is": None}}) == []
+
+
+def test_a_mean_is_that_of_sql_unless_the_basis_says_otherwise(db):
+    rows = [("a" if i < 400 else "b", i % 200) for i in range(1000)] + [("c", 50_000)] * 2
+    table(db, "t", "shop text, pay int", rows)
+    learn(db, "t")
+    counted = db.rows("SELECT avg(pay)::float8 FROM t GROUP BY shop ORDER BY shop")
+    found = ask(db, "summary", "pay", ["shop"])
+    assert ["not exact" in row.basis for row in found] == [True, False, True]
+    assert found[1].mean == approx(counted[1][0])
+    assert "not exact" not in ask(db, "summary", "pay")[0].basis
+
+
 def test_a_bare_model_is_tabulated_too(db, people):
     learn(db, "people", columns=["region", "owns"], smoothing=0)
     counted = db.rows("SELECT count(*) FROM people GROUP BY region, owns ORDER BY region, owns")

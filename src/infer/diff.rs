@@ -10,7 +10,7 @@ use crate::data::variable::{Domain, Place, Variable};
 use crate::error::Result;
 use crate::interrupt;
 use crate::network::Network;
-use crate::text::{counted, percent, quoted};
+use crate::text::{counted, quoted};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -188,10 +188,12 @@ fn of_states(sides: [(&Side, usize); 2], changes: &mut Vec<Change>) -> usize {
         unlisted += found.len().saturating_sub(OF_A_VARIABLE);
         found.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
         changes.extend(found.into_iter().take(OF_A_VARIABLE).map(|(label, figures)| {
-            let what = match figures.map(|figure| figure.map(percent)) {
+            // Enough decimals to show the change.
+            let decimals = (1.0 - (100.0 * size(figures)).log10().floor()).clamp(1.0, 6.0) as usize;
+            let what = match figures.map(|figure| figure.map(|share| format!("{:.decimals$}%", 100.0 * share))) {
                 [Some(before), Some(after)] => {
                     let verb = if figures[1] > figures[0] { "rose" } else { "fell" };
-                    format!("{verb} by {:.2} points, from {before} to {after}", 100.0 * size(figures))
+                    format!("{verb} by {:.decimals$} points, from {before} to {after}", 100.0 * size(figures))
                 }
                 [Some(before), None] => format!("is gone, and had {before}"),
                 [None, after] => format!("is new, and has {}", after.unwrap_or_default()),

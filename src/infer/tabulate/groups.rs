@@ -2,6 +2,7 @@
 
 use super::Request;
 use crate::error::{Error, Result};
+use crate::infer::adjust::unknown::never_known;
 use crate::infer::adjust::{self, Footing, across, answering, dot, known_groups};
 use crate::infer::engine::Engine;
 use crate::infer::estimate::check_level;
@@ -113,7 +114,9 @@ impl Request<'_> {
         let (network, variable) = (engine.network.clone(), self.variable);
         let axis = if evidence.cuts_a_bin(variable) { network.groupings().finest(variable) } else { variable };
         let (mut share, mut is_counted) = (0.0, false);
-        if let Some(answer) = adjust::answer(engine, &[axis], evidence)? {
+        if never_known(engine, variable, evidence)?.is_none()
+            && let Some(answer) = adjust::answer(engine, &[axis], evidence)?
+        {
             let axis = answer.axes[0];
             let weights = if evidence.has(variable) {
                 left(&network, axis, evidence)

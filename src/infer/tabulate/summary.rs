@@ -5,9 +5,10 @@ use super::groups::Size;
 use super::units::units;
 use crate::data::variable::Domain;
 use crate::error::Result;
+use crate::infer::adjust::means::is_pooled;
 use crate::infer::condition::Condition;
 use crate::infer::engine::Engine;
-use crate::infer::estimate::Estimator;
+use crate::infer::estimate::{Estimate, Estimator};
 use crate::infer::evidence::Evidence;
 use crate::infer::interval::z;
 use crate::infer::query::{self, mean_of_group, require_numeric, within_evidence};
@@ -114,8 +115,8 @@ pub fn summary(engine: &mut Engine, request: &Request, mut emit: impl FnMut(Summ
         let size = request.size(engine, group, &evidence)?;
         let mut estimator = Estimator::new(&network, &evidence, std::iter::once(position), request.level, false);
         let known = Condition::single(&network, position, Selection::known(&network.variables()[position]));
-        let mut found = Summary { group: &group.states, rows: size.rows, ..Summary::default() };
-        found.basis.extend(estimator.estimate(engine, &known)?.map(|own| own.basis));
+        let Some(Estimate { basis, .. }) = estimator.estimate(engine, &known)? else { continue };
+        let mut found = Summary { group: &group.states, rows: size.rows, basis, ..Summary::default() };
         let histogram = Histogram::new(engine, &network, position, &evidence)?;
         if let Some((mean, histogram)) = query::mean(engine, position, &evidence)?.zip(histogram) {
             found.mean = Some(mean);
@@ -127,6 +128,9 @@ pub fn summary(engine: &mut Engine, request: &Request, mut emit: impl FnMut(Summ
                 }
                 _ => by_thresholds(engine, &mut estimator, &histogram, (&size, request.level), &mut found)?,
             };
+            if is_pooled(engine, position, &evidence)? {
+                found.basis.push_str("; the mean is not exact, as a group of under five values is pooled with others");
+            }
             found.basis.extend(units.iter().map(|units| units.remark.as_str()));
         }
         emit(found)?;
