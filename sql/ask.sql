@@ -70,6 +70,14 @@ SUPPORT @extschema@._lrbn_support;
 COMMENT ON FUNCTION @extschema@.lrbn_sample(text, bigint, anycompatible) IS
     'n synthetic rows, whose columns are named by AS t(age int, ...); follows setseed()';
 
+CREATE FUNCTION @extschema@.lrbn_fuse(
+    model text, recipient text, variables text[], implicates int DEFAULT 1,
+    method text DEFAULT 'donor'
+) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'lrbn_fuse' LANGUAGE c ROWS 10000;
+COMMENT ON FUNCTION @extschema@.lrbn_fuse(text, text, text[], int, text) IS
+    'the rows of a relation with variables from donors, once for each implicate; follows setseed()';
+
 CREATE FUNCTION @extschema@.lrbn_dist(
     model text, variable text, given anycompatible DEFAULT '{}'::jsonb
 ) RETURNS TABLE (state text, probability float8)

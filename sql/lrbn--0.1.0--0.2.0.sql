@@ -244,6 +244,14 @@ ON @extschema@.lrbn_edges FOR EACH ROW EXECUTE FUNCTION @extschema@._lrbn_refuse
 
 -- Checking answers across relations.
 
+CREATE FUNCTION @extschema@.lrbn_fuse(
+    model text, recipient text, variables text[], implicates int DEFAULT 1,
+    method text DEFAULT 'donor'
+) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'lrbn_fuse' LANGUAGE c ROWS 10000;
+COMMENT ON FUNCTION @extschema@.lrbn_fuse(text, text, text[], int, text) IS
+    'the rows of a relation with variables from donors, once for each implicate; follows setseed()';
+
 CREATE FUNCTION @extschema@.lrbn_crosstab(
     model text, variable text, by text[] DEFAULT '{}', given anycompatible DEFAULT '{}'::jsonb,
     level float8 DEFAULT 0.95

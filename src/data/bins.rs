@@ -2,6 +2,7 @@
 
 use super::value::Value;
 use crate::error::{Result, verify};
+use itertools::Itertools;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
@@ -201,6 +202,22 @@ impl Bins {
             (low < high).then(|| mean * (high - low) / (to - from))
         });
         parts.sum()
+    }
+
+    /// What the ends of all pieces are multiples of, if that is more than the unit and no coincidence. Otherwise zero.
+    pub fn common_step(&self) -> f64 {
+        const FEWEST_VALUES: usize = 20;
+        let (unit, ends) = (self.unit.step(), self.pieces.iter().flatten().flat_map(|piece| [piece.low, piece.high]));
+        let ends = ends.dedup().map(|end| (end.abs() / unit).round() as u64).collect_vec();
+        let divisor = |mut a: u64, &(mut b): &u64| {
+            while b > 0 {
+                (a, b) = (b, a % b);
+            }
+            a
+        };
+        let multiple = ends.iter().fold(0, divisor);
+        let is_rule = matches!(self.unit, Unit::Decimals(_)) && multiple > 1 && ends.len() >= FEWEST_VALUES;
+        if is_rule { multiple as f64 * unit } else { 0.0 }
     }
 
     /// A value of `bin` between two shares, as frequent as it was in the data.

@@ -25,6 +25,8 @@ pub struct Fine {
     pub states: Vec<u16>,
     /// The part of that state's rows that each has.
     pub shares: Vec<f64>,
+    /// What all values are multiples of, such as 1,000. Zero if that is no more than their unit.
+    pub step: f64,
 }
 
 impl Fine {
@@ -44,7 +46,7 @@ impl Fine {
         }
         let pieces = bins.pieces.concat();
         let lows = pieces.iter().map(|piece| piece.low).collect();
-        (states.len() < usize::from(BAND)).then_some(Self { pieces, lows, states, shares })
+        (states.len() < usize::from(BAND)).then_some(Self { step: bins.common_step(), pieces, lows, states, shares })
     }
 
     /// The piece of a value that was learned from. NaN stands for NULL.

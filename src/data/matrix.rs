@@ -18,6 +18,13 @@ pub fn covariances(table: &DMatrix<f64>) -> DMatrix<f64> {
     table.map_with_location(|row, column, share| (share - rows[row] * columns[column]) * scale(columns[column]))
 }
 
+/// The same, with each row divided by the root of its share too.
+pub fn correlations(table: &DMatrix<f64>) -> DMatrix<f64> {
+    let mut standardised = covariances(table);
+    standardise_rows(&mut standardised, table.column_sum().as_slice());
+    standardised
+}
+
 /// Divides each row by the root of its share.
 pub fn standardise_rows(matrix: &mut DMatrix<f64>, shares: &[f64]) {
     matrix.row_iter_mut().zip(shares).for_each(|(mut row, &share)| row *= scale(share));

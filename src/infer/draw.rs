@@ -7,7 +7,7 @@ use crate::data::bins::Unit;
 use crate::data::codes::Codes;
 use crate::data::rows::Rows;
 use crate::data::value::Value;
-use crate::data::variable::Domain;
+use crate::data::variable::{Domain, Variable};
 use crate::error::Result;
 use crate::network::Network;
 use fixedbitset::FixedBitSet;
@@ -31,40 +31,51 @@ pub(super) fn pick(weights: impl Iterator<Item = f64>, rng: &mut impl Rng) -> us
     last
 }
 
-/// A drawn group of an axis as a value, or `as_text` as its columns spell it. The value of a bin or
-/// a piece is drawn in turn, within the evidence.
-pub fn realise(
+/// A point in a group of an axis, within the evidence. `None` for a label or a NULL.
+#[inline]
+pub(super) fn point_of(
     network: &Network,
     evidence: &Evidence,
     (axis, group): (usize, usize),
-    as_text: bool,
     rng: &mut impl Rng,
-) -> Value {
+) -> Option<f64> {
     let (position, state) = (network.groupings().variable(axis), network.groupings().state(axis, group).0);
-    let variable = &network.variables()[position];
-    let point = match &variable.domain {
+    let (variable, fine) = (&network.variables()[position], network.groupings().pieces(position));
+    match &variable.domain {
         _ if state >= variable.states.len() => None,
-        Domain::Labels { .. } | Domain::Boolean => return variable.value(state),
-        Domain::Points { unit, .. } if as_text && *unit != Unit::Day => {
-            return Value::Text(variable.states[state].clone());
-        }
+        Domain::Labels { .. } | Domain::Boolean => None,
         Domain::Points { points, .. } => Some(points[state]),
         Domain::Bins(bins) => {
-            let piece =
-                network.groupings().pieces(position).filter(|_| axis != position).map(|fine| &fine.pieces[group]);
+            let piece = fine.filter(|_| axis != position).map(|fine| &fine.pieces[group]);
             let segments = evidence.segments(position, bins, state, piece);
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
-            segments
-                .get(pick(segments.iter().map(|segment| segment.weight / whole), rng))
-                .map(|segment| segment.draw(bins, state, rng))
-                .or(piece.map(|piece| piece.low))
+            let segment = segments.get(pick(segments.iter().map(|segment| segment.weight / whole), rng));
+            let step = fine.map_or(0.0, |fine| fine.step);
+            segment.map(|segment| segment.draw(bins, state, step, rng)).or(piece.map(|piece| piece.low))
         }
-    };
-    let open_end = point.and_then(|point| variable.open_end(point)).filter(|_| as_text);
-    open_end.map_or_else(
-        || point.map_or(Value::Null, |point| variable.quantity(point)),
-        |end| Value::Text(end.label.clone()),
-    )
+    }
+}
+
+/// A state with its `point` as a value, or `as_text` as its columns spell it.
+#[inline]
+pub(super) fn spell(variable: &Variable, state: usize, point: Option<f64>, as_text: bool) -> Value {
+    match (&variable.domain, point) {
+        (Domain::Labels { .. } | Domain::Boolean, _) => variable.value(state),
+        (_, None) => Value::Null,
+        (Domain::Points { unit, .. }, _) if as_text && *unit != Unit::Day => {
+            Value::Text(variable.states[state].clone())
+        }
+        (_, Some(point)) => match variable.open_end(point).filter(|_| as_text) {
+            Some(end) => Value::Text(end.label.clone()),
+            None => variable.quantity(point),
+        },
+    }
+}
+
+/// A drawn group of an axis as a value. That of a bin or a piece is drawn in turn, within the evidence.
+pub fn realise(network: &Network, evidence: &Evidence, (axis, group): (usize, usize), rng: &mut impl Rng) -> Value {
+    let (variable, state) = (network.groupings().variable(axis), network.groupings().state(axis, group).0);
+    spell(&network.variables()[variable], state, point_of(network, evidence, (axis, group), rng), false)
 }
 
 /// So many rows of all variables, the same ones every time.

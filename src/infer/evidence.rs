@@ -96,7 +96,7 @@ impl Evidence {
 
     /// The state of a variable that is fixed to a known one.
     #[inline]
-    pub(super) fn state(&self, network: &Network, variable: usize) -> Option<usize> {
+    pub fn state(&self, network: &Network, variable: usize) -> Option<usize> {
         Some(usize::from(self.states[variable]))
             .filter(|&state| self.roles[variable] == HARD && state < network.variables()[variable].states.len())
     }
@@ -115,7 +115,7 @@ impl Evidence {
     }
 
     #[inline]
-    fn any_piece(&self, variable: usize) -> Option<usize> {
+    pub(super) fn any_piece(&self, variable: usize) -> Option<usize> {
         (self.roles[variable] == HARD && self.pieces[variable] < NO_VALUE).then(|| self.pieces[variable].into())
     }
 

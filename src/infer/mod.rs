@@ -17,6 +17,7 @@ pub mod engine;
 pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
+pub mod fuse;
 pub mod impute;
 mod interval;
 mod linked;

@@ -93,7 +93,7 @@ impl Options {
 }
 
 /// The first choice is the default.
-fn choice<T: Copy>(option: &str, given: Option<&str>, choices: &[(&str, T)]) -> Result<T> {
+pub fn choice<T: Copy>(option: &str, given: Option<&str>, choices: &[(&str, T)]) -> Result<T> {
     let given = given.unwrap_or(choices[0].0);
     let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(given.trim()));
     chosen.map(|(_, value)| *value).ok_or_else(|| {

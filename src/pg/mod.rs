@@ -7,6 +7,7 @@ mod aggregate;
 mod asker;
 mod catalog;
 mod functions;
+mod fuse;
 mod given;
 mod jsonb;
 mod memo;
@@ -51,6 +52,7 @@ sys::call::export! {
     lrbn_crosstab => functions::tabulate::crosstab,
     lrbn_summary => functions::tabulate::summary,
     lrbn_impute => functions::draw::impute,
+    lrbn_fuse => fuse::fuse,
     lrbn_sample => functions::draw::sample,
     lrbn_evaluate => functions::evaluate::evaluate,
     lrbn_evaluate_query => functions::evaluate::evaluate_query,

@@ -86,6 +86,11 @@ impl Relations {
         Ok(source)
     }
 
+    /// In the order of its source's attributes.
+    pub fn fields(&self, relation: usize) -> &[Field] {
+        &self.located[relation].fields
+    }
+
     /// Runs `read` under a snapshot that misses none of the relations' rows.
     pub fn read<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let is_known = self.uses.functions.is_empty() && !self.uses.is_opaque;

@@ -3,6 +3,7 @@
 use crate::data::rows::Rows;
 use crate::data::table::{PerVariable, Scope, Table};
 use crate::infer::evidence::Evidence;
+use crate::infer::sample::Chain;
 use crate::network::Network;
 use crate::network::margins::{Calibration, Means};
 use foldhash::HashMap;
@@ -130,6 +131,10 @@ pub struct Cache {
     pub calibrations: HashMap<usize, Option<Rc<Calibration>>>,
     /// Drawn from the network, for tables that are too costly to compute from it.
     pub sample: Option<Rc<Rows>>,
+    /// By their variables and trial rows.
+    pub chains: HashMap<(Vec<usize>, usize), Rc<Chain>>,
+    /// See `sample::facts::order`.
+    pub orders: HashMap<[usize; 2], [bool; 2]>,
     pub across: super::across::Cache,
     pub bytes: usize,
 }

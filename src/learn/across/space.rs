@@ -55,9 +55,7 @@ impl Space {
         let mut pairs = HashMap::default();
         for [a, b] in chosen.iter().copied().array_combinations().filter(|&[a, b]| tie(&network, a, b).is_none()) {
             let Some(table) = counted(engine, [b, a])? else { continue };
-            let mut standardised = matrix::covariances(&table);
-            matrix::standardise_rows(&mut standardised, table.column_sum().as_slice());
-            pairs.insert([a, b], standardised);
+            pairs.insert([a, b], matrix::correlations(&table));
         }
         let (most, mut members, mut count) =
             ((MOST_CONTRASTS / chosen.len()).clamp(CONTRASTS.0, CONTRASTS.1), BTreeMap::new(), 0);

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
 use crate::infer::draw::realise;
 use crate::infer::sample::{Draws, Pieces};
+use crate::network::Network;
 use crate::pg::asker::{About, Question, Subject, ask};
 use crate::pg::catalog;
 use crate::pg::given::Given;
@@ -24,7 +25,7 @@ pub fn impute(call: &Call) -> Answer {
         let entry = |(&variable, state): (&usize, usize)| {
             let pieces = Pieces::new(engine, variable, evidence)?;
             let group = pieces.map_or((variable, state), |pieces| pieces.draw(network, state, rng));
-            Ok((network.variables()[variable].name.as_str(), realise(network, evidence, group, false, rng)))
+            Ok((network.variables()[variable].name.as_str(), realise(network, evidence, group, rng)))
         };
         let entries: Vec<_> = subject.variables.iter().zip(states).map(entry).collect::<Result<_>>()?;
         Ok(Some(json::object(entries.into_iter())))
@@ -66,30 +67,34 @@ pub fn sample(call: &Call) -> Answer {
     if !given.read(call, network, &subject.is_asked)? {
         return Ok(None);
     }
-    let Some(mut draws) = Draws::new(&mut model.engine.borrow_mut(), &subject.variables, &given.evidence)? else {
+    let Some(mut draws) =
+        Draws::new(&mut model.engine.borrow_mut(), &subject.variables, &given.evidence, count as usize)?
+    else {
         return Ok(None);
     };
 
     let (rng, mut row) = (&mut session::rng(), vec![None; columns.len()]);
-    let write = |writer: &mut Writer, variable: usize, group, rng: &mut _| {
-        let value = realise(network, &given.evidence, group, writer.is_text, rng);
-        writer.write(&if writer.is_range { network.variables()[variable].as_range(value) } else { value })
-    };
     for _ in 0..count {
-        let groups = draws.draw(network, rng);
+        draws.draw(network, rng);
         for (cell, Output { variable, writer, cells }) in row.iter_mut().zip(&mut columns) {
-            if let Some(known) = cells.get_mut(groups[*variable].1) {
-                *cell = *known.get_or_insert_with(|| write(writer, *variable, groups[*variable], rng));
+            if let Some(known) = cells.get_mut(draws.state(network, *variable)) {
+                *cell = *known.get_or_insert_with(|| write_drawn(network, &draws, *variable, writer));
             }
         }
         rows.push(|| -> Result<_> {
             for (cell, Output { variable, writer, .. }) in
                 row.iter_mut().zip(&mut columns).filter(|(_, column)| column.cells.is_empty())
             {
-                *cell = write(writer, *variable, groups[*variable], rng);
+                *cell = write_drawn(network, &draws, *variable, writer);
             }
             Ok(&row)
         })?;
     }
     Ok(None)
+}
+
+/// The value of a variable in the latest row.
+pub fn write_drawn(network: &Network, draws: &Draws, variable: usize, writer: &mut Writer) -> Option<Typed> {
+    let value = draws.value(network, variable, writer.is_text);
+    writer.write(&if writer.is_range { network.variables()[variable].as_range(value) } else { value })
 }

@@ -7,6 +7,7 @@
 
 pub mod array;
 pub mod call;
+pub mod cursor;
 pub mod datum;
 pub mod decoder;
 pub mod guc;

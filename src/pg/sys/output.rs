@@ -94,6 +94,11 @@ impl Set {
         row::fields(&unsafe { PgTupleDesc::from_pg_unchecked(self.descriptor) })
     }
 
+    pub fn clear(&mut self) {
+        // SAFETY: the store is live, and nobody has read from it.
+        unsafe { pg_sys::tuplestore_clear(self.store) }
+    }
+
     /// Adds a row. What `make` allocates is freed soon after.
     pub fn push<Cells: AsRef<[Option<Typed>]>>(&mut self, make: impl FnOnce() -> Result<Cells>) -> Result<()> {
         crate::interrupt::check();
