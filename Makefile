@@ -1,7 +1,7 @@
 # PG_CONFIG chooses the server, as in `make PG_CONFIG=/usr/lib/postgresql/17/bin/pg_config`.
 # docs/development.md describes every target.
 
-BENCHMARKS := $(addprefix bench-,speed scoring accuracy agreement paper scale soak)
+BENCHMARKS := $(addprefix bench-,speed scoring accuracy agreement fusion paper scale soak)
 
 .NOTPARALLEL:
 .PHONY: all install uninstall setup setup-python demo test test-on lint package clean $(BENCHMARKS)

@@ -99,12 +99,7 @@ def main() -> None:
         [*splits.BY_TOPIC, *splits.HELD_OUT_BY_TOPIC, *recovery.NETWORKS],
         peers.NAMES,
     )
-    benchmark.parser.add_argument("--seeds", type=int, default=3, help="how many (default: 3)")
-    benchmark.parser.add_argument(
-        "--held-out",
-        action="store_true",
-        help="use the splits and seeds that are kept for confirming, never for tuning",
-    )
+    benchmark.add_seeds()
     benchmark.main()
 
 

@@ -39,7 +39,7 @@ class Run:
         return [name for name in names if name in self.data_sets]
 
     def seeds(self) -> range:
-        """For a benchmark that has the options --seeds and --held-out."""
+        """For a benchmark that called `add_seeds`."""
         first = FIRST_HELD_OUT_SEED if self.options.held_out else 1
         return range(first, first + self.options.seeds)
 
@@ -68,6 +68,14 @@ class Benchmark:
             self._add_names("--peers", "tools to compare with", [*self._peers, "none"])
         self.parser.add_argument(
             "--set", action="append", default=[], metavar="NAME=VALUE", help="a server setting"
+        )
+
+    def add_seeds(self) -> None:
+        self.parser.add_argument("--seeds", type=int, default=3, help="how many (default: 3)")
+        self.parser.add_argument(
+            "--held-out",
+            action="store_true",
+            help="use the splits and seeds that are kept for confirming, never for tuning",
         )
 
     def _add_names(self, flag: str, purpose: str, names: list[str]) -> None:

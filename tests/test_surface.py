@@ -39,6 +39,9 @@ ASKING = {
     ),
 }
 DRAWING = {
+    "lrbn_fuse(model text, recipient text, variables text[], implicates integer, method text)": (
+        "record"
+    ),
     f"lrbn_impute(model text, variables text[], {GIVEN})": "jsonb",
     f"lrbn_sample(model text, n bigint, {GIVEN})": "record",
 }

@@ -224,6 +224,7 @@ impl<'a> Learner<'a> {
         Relation {
             name: self.sources[relation].name.clone(),
             source: self.sources[relation].qualified.clone(),
+            weighting: self.spec.weightings[relation].clone(),
             rows: sample.totals.rows,
             variables: singles.iter().map(|table| table.scope().variables()[0]).collect(),
             marginals: singles.iter().map(|table| table.values().into_owned()).collect(),

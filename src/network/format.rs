@@ -106,6 +106,7 @@ fn provenance(v1::Provenance { relations, findings }: v1::Provenance, tables: &[
     let relation = |v1::Relation { name, source, rows, variables, marginals }| Relation {
         name,
         source,
+        weighting: Default::default(),
         rows,
         variables,
         marginals,

@@ -2,6 +2,7 @@
 
 use super::finding::Finding;
 use crate::data::variable::Variable;
+use crate::data::weight::Weighting;
 use crate::error::{Result, verify};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,7 @@ pub struct Relation {
     pub name: String,
     /// With its schema, to read it again under any search path.
     pub source: String,
+    pub weighting: Weighting,
     /// The rows read.
     pub rows: u64,
     /// The variables that it holds, in order.

@@ -23,17 +23,11 @@ use itertools::Itertools;
 use pgrx::pg_sys::{self, Oid};
 
 /// Warns, once in a statement, that rows have a label which the model never saw.
-pub fn warn_unseen(
-    network: &Network,
-    variable: usize,
-    value: impl FnOnce() -> Result<Value>,
-    consequence: &str,
-) -> Result<()> {
+pub fn warn_unseen(network: &Network, variable: usize, value: &Value, consequence: &str) {
     if session::is_first_in_statement(Once::UnseenLabel) {
-        let error = condition::unseen(network.name(), &network.variables()[variable], &value()?);
+        let error = condition::unseen(network.name(), &network.variables()[variable], value);
         message::warning(&error.message, Some(consequence), error.hint.as_deref());
     }
-    Ok(())
 }
 
 /// A column of a row, and the variable that it is evidence on.
@@ -44,50 +38,75 @@ struct Binding {
 }
 
 /// With the relation whose encoders read the columns, if that is known.
-struct Bindings(Vec<Binding>, Option<usize>);
+pub struct Bindings(Vec<Binding>, Option<usize>);
 
 impl Bindings {
+    /// Each of the `columns` has a position, a variable and a type.
+    pub fn new(columns: impl Iterator<Item = (usize, usize, Oid)>, relation: Option<usize>) -> Result<Self> {
+        let bind = |(position, variable, type_id)| Ok(Binding { position, variable, decoder: Decoder::new(type_id)? });
+        Ok(Self(columns.map(bind).collect::<Result<_>>()?, relation))
+    }
+
     /// `fields` have a position, a name and a type. `source` is the table that they are from.
-    fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)]) -> Result<Self> {
+    pub fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)]) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
-        let bind = |(variable, field): (usize, usize)| {
-            Ok(Binding { position: fields[field].0, variable, decoder: Decoder::new(fields[field].2)? })
-        };
         let Matched { relation, columns } = match_columns(network, source, &names, "the row given as evidence")?;
         if let Some(doubt) = doubts::about_row(network, source, &names, &columns)
             && session::is_first_in_statement(Once::DoubtfulRow)
         {
             message::warning(&doubt.message, doubt.detail.as_deref(), doubt.hint.as_deref());
         }
-        Ok(Self(columns.into_iter().map(bind).collect::<Result<_>>()?, relation))
+        Self::new(columns.into_iter().map(|(variable, field)| (fields[field].0, variable, fields[field].2)), relation)
+    }
+
+    /// Keeps the columns of some variables, which from now on are the first of each row. Returns the
+    /// position that each had, and its variable.
+    pub fn keep(&mut self, is_kept: impl Fn(usize) -> bool) -> Vec<(usize, usize)> {
+        self.0.retain(|column| is_kept(column.variable));
+        (0..).zip(&mut self.0).map(|(place, own)| (std::mem::replace(&mut own.position, place), own.variable)).collect()
     }
 
     /// False if a label that was never seen makes the result NULL.
     #[inline]
-    fn read<'a>(
+    pub fn read<'a>(
         &mut self,
         network: &Network,
         cell: impl Fn(usize) -> Raw<'a>,
         is_asked: &[bool],
         evidence: &mut Evidence,
     ) -> Result<bool> {
+        let unseen = network.model().unseen;
+        match self.read_until_unseen(network, cell, is_asked, evidence, unseen == Unseen::Ignore)? {
+            Some((variable, value)) if unseen == Unseen::Error => {
+                let consequence = "The result is NULL for every row with a value that the model never saw.";
+                warn_unseen(network, variable, &value, consequence);
+                Ok(false)
+            }
+            found => Ok(found.is_none()),
+        }
+    }
+
+    /// Returns the first label that was never seen, with its variable, unless it `ignores` those.
+    #[inline]
+    pub fn read_until_unseen<'a>(
+        &mut self,
+        network: &Network,
+        cell: impl Fn(usize) -> Raw<'a>,
+        is_asked: &[bool],
+        evidence: &mut Evidence,
+        ignores: bool,
+    ) -> Result<Option<(usize, Value)>> {
         for Binding { position, variable, decoder } in self.0.iter_mut().filter(|column| !is_asked[column.variable]) {
             match decoder.read(cell(*position), |value| network.locate(*variable, &value, self.1))? {
                 (Place::State(_), BAND) => {
                     evidence.observe_band(network, *variable, &decoder.value(cell(*position))?, self.1)
                 }
                 (Place::State(state), piece) => evidence.observe_value(*variable, state, piece),
-                (Place::Missing, _) => {}
-                (Place::Unseen, _) if network.model().unseen == Unseen::Ignore => {}
-                (Place::Unseen, _) if network.model().unseen == Unseen::Null => return Ok(false),
-                (Place::Unseen, _) => {
-                    let consequence = "The result is NULL for every row with a value that the model never saw.";
-                    return warn_unseen(network, *variable, || decoder.value(cell(*position)), consequence)
-                        .map(|()| false);
-                }
+                (Place::Unseen, _) if !ignores => return Ok(Some((*variable, decoder.value(cell(*position))?))),
+                (Place::Missing | Place::Unseen, _) => {}
             }
         }
-        Ok(true)
+        Ok(None)
     }
 }
 

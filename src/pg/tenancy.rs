@@ -111,9 +111,9 @@ impl Dependence {
     }
 
     /// Fails unless this session would show the relations as the one that `model` was learned in.
-    pub fn require_same(&self, model: &str, learned: &Session) -> Result<()> {
+    pub fn require_same(&self, action: &str, model: &str, learned: &Session) -> Result<()> {
         let refuse = |cause: String, detail: &str, hint: &str| {
-            let message = format!("cannot refresh model {}: {cause}", quoted(model));
+            let message = format!("cannot {action} model {}: {cause}", quoted(model));
             Err(Error::new(Kind::WrongState, message).detail(detail).hint(hint))
         };
         let unrecorded = |what: String| {

@@ -48,6 +48,7 @@ fn uniform(variables: Vec<Variable>, parents: Vec<Vec<usize>>, relations: &[(&st
         }
     };
     let relation = |(name, held): &(&str, Vec<usize>)| Relation {
+        weighting: Default::default(),
         name: name.to_string(),
         source: name.to_string(),
         rows: 100,

@@ -19,11 +19,13 @@ pub struct Node {
     split: Option<Split>,
 }
 
+/// The groups that a node's donors have, in order, and whether each goes to the second child.
+type Sides = Vec<(u16, bool)>;
+
 struct Split {
     /// The place of a link in the pool.
     link: usize,
-    /// The groups that the node's donors have, in order, and whether each goes to the second child.
-    sides: Vec<(u16, bool)>,
+    sides: Sides,
     first_child: usize,
     second_share: f32,
 }
@@ -136,7 +138,7 @@ impl<'a> Search<'a> {
     }
 
     /// Its gain, the side of each group, and the second side's share. `places` is all `u32::MAX`, and is left so.
-    fn best(&self, groups: &[u16], is_ordered: bool, places: &mut [u32]) -> Option<(f32, Vec<(u16, bool)>, f32)> {
+    fn best(&self, groups: &[u16], is_ordered: bool, places: &mut [u32]) -> Option<(f32, Sides, f32)> {
         let (width, mut tallies, mut sums) = (self.mean.len(), Vec::new(), Vec::new());
         for &donor in self.donors {
             let (group, weight) = (groups[donor as usize], self.weights[donor as usize]);

@@ -148,12 +148,9 @@ impl Chain {
             if !goals.is_empty() {
                 step.rake(&network, goals, &trials, rows.min(MOST_CELLS / width));
             }
-            let (mut shares, mut drawn) = (Vec::new(), [Vec::new(), Vec::new()]);
-            for row in 0..rows {
-                let (state, piece) = step.draw(&network, |axis| trials[axis][row], &mut shares, rng);
-                drawn.iter_mut().zip([state, piece]).for_each(|(all, own)| all.push(own));
-            }
-            [trials[variable], trials[groupings.finest(variable)]] = drawn;
+            let (mut shares, mut drawn) = (Vec::new(), Vec::with_capacity(rows));
+            drawn.extend((0..rows).map(|row| step.draw(&network, |axis| trials[axis][row], &mut shares, rng)));
+            (trials[variable], trials[groupings.finest(variable)]) = drawn.into_iter().unzip();
             steps.push(step);
         }
         Ok(Self(steps))

@@ -47,6 +47,7 @@ fn two_relations_give_the_frechet_bounds() {
         let variables = (0..3).map(|at| variable(at, 2, false)).collect();
         let mut model = model(variables, vec![(vec![], link.to_vec()), table(x), table(y)]);
         let relation = |own: usize| Relation {
+            weighting: Default::default(),
             name: format!("r{own}"),
             source: format!("r{own}"),
             rows: 100,

@@ -46,7 +46,7 @@ fn scan(call: &Call, network: &Network, relation: &str, needed: Option<Vec<usize
 
 fn record(call: &Call, network: &Network, Evaluation { rows, measures, unseen }: Evaluation) -> Answer {
     if let Some((variable, value)) = unseen {
-        warn_unseen(network, variable, || Ok(value), "Rows with a value that the model never saw are left out.")?;
+        warn_unseen(network, variable, &value, "Rows with a value that the model never saw are left out.");
     }
     let measure = |index: usize| measures.and_then(|measures| datum::scalar(measures[index]));
     output::record(call, &[datum::scalar(rows as i64), measure(0), measure(1)])

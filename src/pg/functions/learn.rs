@@ -147,7 +147,7 @@ pub fn refresh(call: &Call) -> Answer {
     let (sources, learned) = session::as_role(owner, || -> Result<_> {
         let (mut relations, sources) = Relations::open(&schema, names.iter().map(|(source, name)| (&**source, *name)))?;
         let dependence = Dependence::of(&relations.uses)?;
-        dependence.require_same(&name, before)?;
+        dependence.require_same("refresh", &name, before)?;
         let path = match &before.search_path {
             Some(path) => path.clone(),
             None if is_owner => guc::get("search_path")?,

@@ -49,7 +49,8 @@ impl Giver {
             let writer = Writer::new(field.type_id, field.modifier)?;
             Ok(Output { column, variable, type_id: (field.type_id, field.modifier), writer })
         };
-        let (outputs, memory) = (outputs.into_iter().map(output).collect::<Result<_>>()?, settings::row_bytes() / count);
+        let (outputs, memory) =
+            (outputs.into_iter().map(output).collect::<Result<_>>()?, settings::row_bytes() / count);
         Ok(Self { part, outputs, cells: Keeper::new(), real: None, drawn: None, matcher: None, memory })
     }
 
@@ -81,7 +82,8 @@ impl Giver {
         let rows = fit.map(|fit| fit.rows).or(relation.map(|own| own.effective_rows())).unwrap_or(f64::MAX);
         let rows = (rows.ceil() as usize).min(MOST_DRAWN).min(self.room());
         let all = links.iter().chain(variables).copied().collect_vec();
-        let mut draws = Draws::new(engine, &all, &Evidence::none(&network), 4 * rows)?.expect("no evidence is possible");
+        let mut draws =
+            Draws::new(engine, &all, &Evidence::none(&network), 4 * rows)?.expect("no evidence is possible");
         let (mut pool, mut row) = (self.empty_pool(), Row::new(&network));
         self.cells.clear();
         for _ in 0..MOST_DRAWN.max(rows * 10) {
@@ -117,7 +119,8 @@ impl Giver {
         cells: &mut [Option<Typed>],
         rng: &mut impl Rng,
     ) -> Option<usize> {
-        let (donors, matcher) = self.real.as_ref().or(self.drawn.as_ref()).zip(self.matcher.as_mut()).expect("prepared");
+        let (donors, matcher) =
+            self.real.as_ref().or(self.drawn.as_ref()).zip(self.matcher.as_mut()).expect("prepared");
         let (outside, mut donor) = (row.as_ref().and_then(|row| donors.outside(row)), None);
         if let Some(row) = row {
             donor = outside.is_none().then(|| matcher.choose(network, donors, row, rng));

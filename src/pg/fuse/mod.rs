@@ -47,7 +47,8 @@ fn origin(network: &Network, field: &Field, wanted: &[usize], own: &[&Field]) ->
         exact.or_else(alike).map(Origin::Recipient).ok_or_else(|| {
             let variables = wanted.iter().map(|&variable| network.variables()[variable].name.as_str());
             let names = variables.chain(own.iter().map(|own| own.name.as_str())).chain([IMPLICATE]);
-            let message = format!("{} is neither among the variables nor a column of the recipient", quoted(&field.name));
+            let message =
+                format!("{} is neither among the variables nor a column of the recipient", quoted(&field.name));
             Error::new(Kind::UndefinedVariable, message).hint(suggestion(&field.name, names, "choices"))
         })
     }
@@ -56,9 +57,10 @@ fn origin(network: &Network, field: &Field, wanted: &[usize], own: &[&Field]) ->
 pub fn fuse(call: &Call) -> Answer {
     let mut rows = Set::new(call)?;
     let (name, recipient) = (call.required_text(0, "model")?, call.required_text(1, "recipient")?);
-    let implicates = call.scalar::<i32>(3)?.filter(|count| (1..=MAX_IMPLICATES).contains(count)).ok_or_else(|| {
-        Error::invalid(format!("implicates must be from 1 to {}", grouped(MAX_IMPLICATES.into())))
-    })?;
+    let implicates = call
+        .scalar::<i32>(3)?
+        .filter(|count| (1..=MAX_IMPLICATES).contains(count))
+        .ok_or_else(|| Error::invalid(format!("implicates must be from 1 to {}", grouped(MAX_IMPLICATES.into()))))?;
     let is_real = choice("method", call.text(4)?.as_deref(), &[("donor", true), ("model", false)])?;
     let (model, schema) = (catalog::open(call, &name)?, call.schema()?);
     let (network, names) = (&*model.network, call.texts(2, "variables")?.unwrap_or_default());
@@ -92,7 +94,9 @@ pub fn fuse(call: &Call) -> Answer {
     let count = parts.len();
     for part in parts {
         let of_part = |(column, origin): (usize, &Origin)| match origin {
-            Origin::Variable(variable) if part.variables.contains(variable) => Some((column, *variable, &columns[column])),
+            Origin::Variable(variable) if part.variables.contains(variable) => {
+                Some((column, *variable, &columns[column]))
+            }
             _ => None,
         };
         let outputs = origins.iter().enumerate().filter_map(of_part).collect_vec();

@@ -31,7 +31,8 @@ pub fn load(giver: &mut Giver, schema: &str, model: &Opened, rng: &mut impl Rng)
     let network = &*model.network;
     let provenance = network.provenance("method 'donor'").map_err(|error| error.hint(USE_MODEL))?;
     let position = giver.part.relation.expect("the model was learned");
-    let (relation, fit) = (&provenance.relations[position], network.model().margins.as_ref().map(|own| &own.relations[position]));
+    let (relation, fit) =
+        (&provenance.relations[position], network.model().margins.as_ref().map(|own| &own.relations[position]));
     if fit.is_some_and(|fit| fit.is_totals) {
         return Ok(());
     } else if network.model().skips.is_none() {
@@ -41,9 +42,10 @@ pub fn load(giver: &mut Giver, schema: &str, model: &Opened, rng: &mut impl Rng)
     let before = &network.model().session;
     let mut read = || {
         let open = || Relations::open(schema, [(relation.source.as_str(), relation.name.as_str())]);
-        let (mut relations, _) = session::attempt(&GONE, open).ok_or_else(|| changed(relation, "It no longer exists."))??;
+        let (mut relations, _) =
+            session::attempt(&GONE, open).ok_or_else(|| changed(relation, "It no longer exists."))??;
         let dependence = Dependence::of(&relations.uses)?;
-        dependence.require_same(network.name(), before).map_err(|error| {
+        dependence.require_same("read the donors of", network.name(), before).map_err(|error| {
             let hint = format!("{} Or give method => 'model'.", error.hint.as_deref().unwrap_or_default());
             error.hint(hint)
         })?;
@@ -54,9 +56,14 @@ pub fn load(giver: &mut Giver, schema: &str, model: &Opened, rng: &mut impl Rng)
             relations.read(|relations| read_rows(giver, network, (position, relation), relations.fields(0), rng))
         })
     };
-    let mut pool = session::attempt(&[Code::ERRCODE_INSUFFICIENT_PRIVILEGE], &mut read).unwrap_or_else(|| {
-        Err(Error::new(Kind::NotPermitted, format!("permission denied for the donors in {}", quoted(&relation.name))))
-    }).map_err(|error| if error.kind == Kind::NotPermitted { error.hint(USE_MODEL) } else { error })?;
+    let mut pool = session::attempt(&[Code::ERRCODE_INSUFFICIENT_PRIVILEGE], &mut read)
+        .unwrap_or_else(|| {
+            Err(Error::new(
+                Kind::NotPermitted,
+                format!("permission denied for the donors in {}", quoted(&relation.name)),
+            ))
+        })
+        .map_err(|error| if error.kind == Kind::NotPermitted { error.hint(USE_MODEL) } else { error })?;
     let engine = &mut model.engine.borrow_mut();
     if fit.is_some_and(|fit| fit.is_reweighted) {
         pool.reweight(engine)?;
@@ -80,16 +87,24 @@ fn read_rows(
 ) -> Result<Pool> {
     let (mut pool, weighting) = (giver.empty_pool(), &relation.weighting);
     let all = pool.links.iter().chain(&pool.variables).copied().collect_vec();
-    let of_variable = |&own: &usize| &network.variables()[own].encoders_of(Some(position)).first().map_or("", |own| &own.column)[..];
-    let names = all.iter().map(of_variable).chain([&weighting.weights, &weighting.counts].into_iter().flatten().map(String::as_str));
+    let of_variable =
+        |&own: &usize| network.variables()[own].encoders_of(Some(position)).first().map_or("", |own| own.column.as_str());
+    let names = all
+        .iter()
+        .map(of_variable)
+        .chain([&weighting.weights, &weighting.counts].into_iter().flatten().map(String::as_str));
     let find = |name: &str| {
         let found = fields.iter().find(|field| field.name == name);
         found.ok_or_else(|| changed(relation, format!("It has no column {}.", quoted(name))))
     };
     let fields: Vec<&Field> = names.map(find).try_collect()?;
-    let sql = format!("SELECT {} FROM {}", fields.iter().map(|own| text::identifier(&own.name)).join(", "), relation.source);
+    let sql =
+        format!("SELECT {} FROM {}", fields.iter().map(|own| text::identifier(&own.name)).join(", "), relation.source);
     let decoders: Vec<Decoder<()>> = fields.iter().map(|own| Decoder::new(own.type_id)).try_collect()?;
-    let mut bindings = Bindings::new(all.iter().zip(&fields).enumerate().map(|(at, (&own, field))| (at, own, field.type_id)), Some(position))?;
+    let mut bindings = Bindings::new(
+        all.iter().zip(&fields).enumerate().map(|(at, (&own, field))| (at, own, field.type_id)),
+        Some(position),
+    )?;
 
     let (kept_share, nothing) = (giver.room() as f64 / relation.rows as f64, vec![false; network.variables().len()]);
     let (mut evidence, mut row, links) = (Evidence::none(network), Row::new(network), pool.links.len());
@@ -103,7 +118,9 @@ fn read_rows(
             return Ok(());
         }
         evidence.clear();
-        if let Some((variable, unseen)) = bindings.first_unseen(network, |column| cells.raw(column), &nothing, &mut evidence, false)? {
+        if let Some((variable, unseen)) =
+            bindings.read_until_unseen(network, |column| cells.raw(column), &nothing, &mut evidence, false)?
+        {
             let error = condition::unseen(network.name(), &network.variables()[variable], &unseen);
             // A row of sums was left out when the model was learned, too.
             let is_tolerated = network.model().unseen != Unseen::default() || weighting.counts.is_some();
@@ -124,15 +141,20 @@ fn read_rows(
                     _ if !evidence.has(*variable) => writer.write(&Value::Null),
                     _ if type_id.0 == field.type_id && [-1, field.modifier].contains(&type_id.1) => cells.typed(column),
                     (_, Some(point)) if !writer.is_text => writer.write(&described.quantity(point)),
-                    (Some(state), _) if !writer.is_text && described.domain == Domain::Boolean => writer.write(&described.value(state)),
+                    (Some(state), _) if !writer.is_text && described.domain == Domain::Boolean => {
+                        writer.write(&described.value(state))
+                    }
                     _ => writer.write(&value(column)?),
                 })
             })?;
         }
         pool.push(&row, points.into_iter(), weight);
         if pool.size() * pool.bytes_of_each() + giver.cells.bytes() > 2 * giver.memory {
-            return Err(Error::limit(format!("the donors in {} do not fit in lrbn.learn_memory", quoted(&relation.name)))
-                .hint(format!("Raise that setting. If the relation has grown: {REFRESH}")));
+            return Err(Error::limit(format!(
+                "the donors in {} do not fit in lrbn.learn_memory",
+                quoted(&relation.name)
+            ))
+            .hint(format!("Raise that setting. If the relation has grown: {REFRESH}")));
         }
         Ok(())
     })?;

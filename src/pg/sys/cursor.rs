@@ -9,6 +9,11 @@ use pgrx::{PgMemoryContexts, PgTupleDesc};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
+// pgrx has no binding for it.
+unsafe extern "C-unwind" {
+    fn datumCopy(value: Datum, is_by_value: bool, length: std::ffi::c_int) -> Datum;
+}
+
 const BATCH_ROWS: i64 = 256;
 
 /// The row that a cursor is at.
@@ -44,7 +49,8 @@ pub fn for_each_row(sql: &str, mut visit: impl FnMut(&Cells) -> Result<()>) -> R
     unsafe {
         pg_sys::SPI_connect();
         let (name, options) = (std::ptr::null(), pg_sys::CURSOR_OPT_NO_SCROLL as i32);
-        let portal = pg_sys::SPI_cursor_open_with_args(name, text::to_c(sql), 0, null_mut(), null_mut(), name, true, options);
+        let portal =
+            pg_sys::SPI_cursor_open_with_args(name, text::to_c(sql), 0, null_mut(), null_mut(), name, true, options);
         let (scratch, mut result) = (new_context(c"lrbn batch"), Ok(()));
         let types: Vec<_> = PgTupleDesc::from_pg_unchecked((*portal).tupDesc).iter().map(|own| own.atttypid).collect();
         let mut cells = Cells { values: vec![Datum::null(); types.len()], nulls: vec![true; types.len()], types };
@@ -100,7 +106,10 @@ impl Keeper {
             pg_sys::CurrentMemoryContext = self.context;
             let copy = |Typed { type_id, datum }| {
                 pg_sys::get_typlenbyval(type_id, &raw mut length, &raw mut is_by_value);
-                Typed { type_id, datum: pg_sys::datumCopy(datum, is_by_value, length.into()) }
+                Typed {
+                    type_id,
+                    datum: pg_sys::ffi::pg_guard_ffi_boundary(|| datumCopy(datum, is_by_value, length.into())),
+                }
             };
             let result = made.map(|cell| self.cells.push(cell.map(copy)));
             pg_sys::CurrentMemoryContext = caller.value();

@@ -25,11 +25,12 @@ unsafe extern "C" {
 pub enum Once {
     UnseenLabel,
     DoubtfulRow,
+    NoDonor,
 }
 
 thread_local! {
     /// For each [`Once`], when the statement began that [`is_first_in_statement`] was last called in.
-    static MARKED: [Cell<pg_sys::TimestampTz>; 2] = const { [Cell::new(0), Cell::new(0)] };
+    static MARKED: [Cell<pg_sys::TimestampTz>; 3] = const { [const { Cell::new(0) }; 3] };
 }
 
 /// True for the first call in each of the client's statements.
