@@ -1,4 +1,4 @@
-"""Fused and synthetic rows, beside a quantile regression forest and a nearest-neighbour hot deck."""
+"""Fused and synthetic rows, beside a quantile regression forest and a hot deck."""
 
 import time
 from collections.abc import Callable
@@ -28,19 +28,26 @@ class Case:
     links: list[str]
     variables: list[str]
 
+    @staticmethod
+    def of(links: str, variables: str) -> "Case":
+        return Case(links.split(), variables.split())
+
 
 CASES = {
-    "recs": Case(
-        "income age race education employment hh_size division urban_rural climate renter home_type".split(),
-        "square_feet electricity natural_gas televisions heating_share cooling_share".split(),
+    "recs": Case.of(
+        (
+            "income age race education employment hh_size division urban_rural climate renter"
+            " home_type"
+        ),
+        "square_feet electricity natural_gas televisions heating_share cooling_share",
     ),
-    "nhanes": Case(
-        "gender age race1 education maritalstatus hhincome homeown work".split(),
-        "bmi height pulse bpsysave bpdiaave directchol totchol".split(),
+    "nhanes": Case.of(
+        "gender age race1 education maritalstatus hhincome homeown work",
+        "bmi height pulse bpsysave bpdiaave directchol totchol",
     ),
-    "adult": Case(
-        "age sex race marital_status relationship workclass occupation".split(),
-        "education_num hours_per_week capital_gain capital_loss".split(),
+    "adult": Case.of(
+        "age sex race marital_status relationship workclass occupation",
+        "education_num hours_per_week capital_gain capital_loss",
     ),
 }
 
@@ -81,7 +88,10 @@ def hot_deck(case: Case, donors: pd.DataFrame, recipients: pd.DataFrame) -> Impl
     """One of the five nearest donors, at random."""
     random, (known, asked) = np.random.default_rng(0), encoded(case, donors, recipients)
     nearest = NearestNeighbors(metric="cityblock").fit(known).kneighbors(asked, 5, False)
-    chosen = (nearest[np.arange(len(asked)), random.integers(5, size=len(asked))] for _ in range(IMPLICATES))
+    chosen = (
+        nearest[np.arange(len(asked)), random.integers(5, size=len(asked))]
+        for _ in range(IMPLICATES)
+    )
     return [donors[case.variables].iloc[own].reset_index(drop=True) for own in chosen]
 
 
@@ -96,14 +106,18 @@ def load(db: Database, links: list[str], donors: pd.DataFrame, recipients: pd.Da
     db.load("recipients", recipients[links].assign(id=range(len(recipients))))
 
 
-def by_lrbn(db: Database, variables: list[str], method: str, implicates: int = IMPLICATES) -> tuple[Implicates, float]:
+def by_lrbn(
+    db: Database, variables: list[str], method: str, implicates: int = IMPLICATES
+) -> tuple[Implicates, float]:
     """With the time to learn, and to store the fused rows in a table."""
     db.execute("DROP TABLE IF EXISTS fused")
     start = time.perf_counter()
     db.learn(MODEL, ["donors", "recipients"])
     db.execute(f"CREATE UNLOGGED TABLE fused AS {fuse_query(variables, implicates, method)}")
     taken = time.perf_counter() - start
-    rows = pd.DataFrame(db.execute("SELECT * FROM fused ORDER BY id"), columns=["implicate", "id", *variables])
+    rows = pd.DataFrame(
+        db.execute("SELECT * FROM fused ORDER BY id"), columns=["implicate", "id", *variables]
+    )
     return [own[variables].reset_index(drop=True) for _, own in rows.groupby("implicate")], taken
 
 
@@ -113,7 +127,8 @@ def timed(peer: Callable[..., Implicates], *arguments: object) -> tuple[Implicat
 
 
 def errors(case: Case, truth: pd.DataFrame, implicates: Implicates) -> tuple[float, float]:
-    """That of the means in the links' groups, in standard deviations, and that of the rank correlations."""
+    """That of the means in the
+    links' groups, in standard deviations, and that of the rank correlations."""
     gaps = (sum(implicates) / len(implicates) - truth[case.variables]) / truth[case.variables].std()
     of_means = []
     for _, groups in datasets.categorised(truth[case.links]).items():
@@ -125,7 +140,9 @@ def errors(case: Case, truth: pd.DataFrame, implicates: Implicates) -> tuple[flo
         return pd.concat([rows[case.variables], numbers], axis=1).corr("spearman")[case.variables]
 
     missed = (sum(map(correlations, implicates)) / len(implicates) - correlations(truth)).to_numpy()
-    return float(np.concatenate(of_means).mean()), float(np.abs(missed[np.tril_indices_from(missed, -1)]).mean())
+    return float(np.concatenate(of_means).mean()), float(
+        np.abs(missed[np.tril_indices_from(missed, -1)]).mean()
+    )
 
 
 def slope(case: Case, links: pd.DataFrame, values: pd.DataFrame) -> tuple[float, float]:
@@ -140,8 +157,10 @@ def slope(case: Case, links: pd.DataFrame, values: pd.DataFrame) -> tuple[float,
 def surveys(run: Run) -> None:
     table = Table(
         "Fusing half of a survey onto the other half",
-        f"{IMPLICATES} implicates, against the recipients' own values. Means are those of the links'"
-        f" groups of {GROUP_ROWS} rows or more, in standard deviations. lrbn's time includes learning."
+        (f"{IMPLICATES} implicates, against the recipients' own values. Means are those of the"
+f" links'")
+        (f" groups of {GROUP_ROWS} rows or more, in standard deviations. lrbn's time includes"
+f" learning.")
         f" {run.seeds_note()}",
         ["Survey", "Method", "Error of means", "Error of rank correlations", "Seconds"],
     )
@@ -152,10 +171,16 @@ def surveys(run: Run) -> None:
             donors, recipients = halves(name, seed)
             load(run.db, case.links, donors, recipients)
             found = {"hot deck": timed(hot_deck, case, donors, recipients)}
-            found |= {"forest": timed(forest, case, donors, recipients)} if run.options.forest else {}
-            found |= {f"lrbn, {own}": by_lrbn(run.db, case.variables, own) for own in ("donor", "model")}
+            found |= (
+                {"forest": timed(forest, case, donors, recipients)} if run.options.forest else {}
+            )
+            found |= {
+                f"lrbn, {own}": by_lrbn(run.db, case.variables, own) for own in ("donor", "model")
+            }
             for method, (implicates, taken) in found.items():
-                figures.setdefault(method, []).append((*errors(case, recipients, implicates), taken))
+                figures.setdefault(method, []).append(
+                    (*errors(case, recipients, implicates), taken)
+                )
                 if name == "recs":
                     fused = np.mean([slope(case, recipients, own)[0] for own in implicates])
                     slopes.append((method, fused, *slope(case, donors, donors)))
@@ -175,17 +200,24 @@ def coverage(run: Run) -> None:
     runs, implicates, rows, random = 300, 20, 1_000, np.random.default_rng(run.seeds()[0])
     table = Table(
         "Intervals by Rubin's rules",
-        f"The share of {runs} simulated pairs of {rows:,} rows, with {implicates} implicates, in which the 95% interval held the truth.",
+        (f"The share of {runs} simulated pairs of {rows:,} rows, with {implicates} implicates, in"
+f" which the 95% interval held the truth."),
         ["Method", "Mean", "Mean of a group", "Slope on a link"],
     )
 
     def sample() -> pd.DataFrame:
         x, g = random.normal(size=rows).round(3), random.integers(4, size=rows)
-        return pd.DataFrame({"x": x, "g": g, "y": (2 * x + g + 3 * random.normal(size=rows)).round(3)})
+        return pd.DataFrame(
+            {"x": x, "g": g, "y": (2 * x + g + 3 * random.normal(size=rows)).round(3)}
+        )
 
     def estimates(links: pd.DataFrame, y: pd.Series) -> list[tuple[float, float]]:
         group, (fit, covariance) = y[links.g == 3], np.polyfit(links.x, y, 1, cov=True)
-        return [(y.mean(), y.var() / len(y)), (group.mean(), group.var() / len(group)), (fit[0], covariance[0, 0])]
+        return [
+            (y.mean(), y.var() / len(y)),
+            (group.mean(), group.var() / len(group)),
+            (fit[0], covariance[0, 0]),
+        ]
 
     held: dict[str, list[np.ndarray]] = {"donor": [], "model": []}
     for _ in range(runs):
@@ -211,7 +243,9 @@ def scale(run: Run) -> None:
     case = CASES["adult"]
     rows = datasets.survey("adult")[case.links + case.variables]
     for sizes in [(10_000, 100_000), (100_000, 100_000), (100_000, 1_000_000)]:
-        load(run.db, case.links, *(rows.sample(own, replace=True, random_state=own) for own in sizes))
+        load(
+            run.db, case.links, *(rows.sample(own, replace=True, random_state=own) for own in sizes)
+        )
         run.db.learn(MODEL, ["donors", "recipients"])
         query = f"SELECT count(*) FROM ({fuse_query(case.variables, 1, 'donor')}) s"
         table.row(*sizes, seconds(run.db.execute, query, repeats=1))
@@ -220,12 +254,15 @@ def scale(run: Run) -> None:
 def synthetic(run: Run) -> None:
     table = Table(
         f"Two-variable tables of {SYNTHETIC_ROWS:,} synthetic rows",
-        "All columns are drawn in one call. Numbers with over 20 values are compared by the data's deciles.",
+        ("All columns are drawn in one call. Numbers with over 20 values are compared by the"
+" data's deciles."),
         ["Survey", "Columns", "Largest difference in a cell", "Seconds"],
     )
     for name in run.among(CASES):
         rows = datasets.survey(name)
-        rows = rows.drop(columns=[*splits.NO_ANSWERS, *(["weight"] * (name == "recs"))], errors="ignore")
+        rows = rows.drop(
+            columns=[*splits.NO_ANSWERS, *(["weight"] * (name == "recs"))], errors="ignore"
+        )
         numbers = list(rows.select_dtypes("number"))
         rows = rows.astype({own: float if own in numbers else "string" for own in rows})
         run.db.load("survey", rows.convert_dtypes())
@@ -239,10 +276,14 @@ def synthetic(run: Run) -> None:
         for own in rows:
             values = both[own].astype(float) if own in numbers else both[own].str.lower()
             if own in numbers and rows[own].nunique() > datasets.MOST_VALUES:
-                values = pd.cut(values, [-np.inf, *np.unique(rows[own].quantile(np.arange(1, 10) / 10)), np.inf])
+                values = pd.cut(
+                    values, [-np.inf, *np.unique(rows[own].quantile(np.arange(1, 10) / 10)), np.inf]
+                )
             codes[own] = pd.factorize(values, use_na_sentinel=False)[0]
         weights = np.repeat([1 / len(rows), -1 / SYNTHETIC_ROWS], [len(rows), SYNTHETIC_ROWS])
-        gaps = (np.bincount(a * (b.max() + 1) + b, weights) for a, b in combinations(codes.values(), 2))
+        gaps = (
+            np.bincount(a * (b.max() + 1) + b, weights) for a, b in combinations(codes.values(), 2)
+        )
         table.row(name, len(codes), at_most(max(np.abs(own).max() for own in gaps), 0.005), taken)
 
 
@@ -250,7 +291,9 @@ def main() -> None:
     parts = {part.__name__: part for part in (surveys, coverage, scale, synthetic)}
     benchmark = Benchmark(__doc__, parts, CASES)
     benchmark.add_seeds()
-    benchmark.parser.add_argument("--no-forest", dest="forest", action="store_false", help="leave out the slow peer")
+    benchmark.parser.add_argument(
+        "--no-forest", dest="forest", action="store_false", help="leave out the slow peer"
+    )
     benchmark.main()
 
 

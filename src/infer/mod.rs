@@ -19,6 +19,7 @@ pub mod estimate;
 pub mod evaluate;
 pub mod evidence;
 pub mod fuse;
+pub mod highlights;
 pub mod impute;
 mod interval;
 mod linked;

@@ -100,6 +100,8 @@ pub enum What {
         relations: Listed,
         share: f64,
     },
+    /// A finding that would quote rows, under `min_count`.
+    Withheld(Severity),
 }
 
 /// Why a column is no variable.
@@ -121,6 +123,7 @@ pub enum Skip {
     Unreadable,
     /// The model was refreshed, and did not have it before.
     New,
+    TooFewRows,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -87,8 +87,9 @@ fn read_rows(
 ) -> Result<Pool> {
     let (mut pool, weighting) = (giver.empty_pool(), &relation.weighting);
     let all = pool.links.iter().chain(&pool.variables).copied().collect_vec();
-    let of_variable =
-        |&own: &usize| network.variables()[own].encoders_of(Some(position)).first().map_or("", |own| own.column.as_str());
+    let of_variable = |&own: &usize| {
+        network.variables()[own].encoders_of(Some(position)).first().map_or("", |own| own.column.as_str())
+    };
     let names = all
         .iter()
         .map(of_variable)
