@@ -157,10 +157,9 @@ def slope(case: Case, links: pd.DataFrame, values: pd.DataFrame) -> tuple[float,
 def surveys(run: Run) -> None:
     table = Table(
         "Fusing half of a survey onto the other half",
-        (f"{IMPLICATES} implicates, against the recipients' own values. Means are those of the"
-f" links'")
-        (f" groups of {GROUP_ROWS} rows or more, in standard deviations. lrbn's time includes"
-f" learning.")
+        f"{IMPLICATES} implicates, against the recipients' own values. Means are those of the"
+        f" links' groups of {GROUP_ROWS} rows or more, in standard deviations."
+        " lrbn's time includes learning."
         f" {run.seeds_note()}",
         ["Survey", "Method", "Error of means", "Error of rank correlations", "Seconds"],
     )
@@ -200,8 +199,11 @@ def coverage(run: Run) -> None:
     runs, implicates, rows, random = 300, 20, 1_000, np.random.default_rng(run.seeds()[0])
     table = Table(
         "Intervals by Rubin's rules",
-        (f"The share of {runs} simulated pairs of {rows:,} rows, with {implicates} implicates, in"
-f" which the 95% interval held the truth."),
+        (
+            f"The share of {runs} simulated pairs of {rows:,} rows, with {implicates}"
+            f" implicates, in"
+            f" which the 95% interval held the truth."
+        ),
         ["Method", "Mean", "Mean of a group", "Slope on a link"],
     )
 
@@ -254,8 +256,10 @@ def scale(run: Run) -> None:
 def synthetic(run: Run) -> None:
     table = Table(
         f"Two-variable tables of {SYNTHETIC_ROWS:,} synthetic rows",
-        ("All columns are drawn in one call. Numbers with over 20 values are compared by the"
-" data's deciles."),
+        (
+            "All columns are drawn in one call. Numbers with over 20 values are compared by the"
+            " data's deciles."
+        ),
         ["Survey", "Columns", "Largest difference in a cell", "Seconds"],
     )
     for name in run.among(CASES):

@@ -111,12 +111,13 @@ def test_a_sample_is_typed_and_realistic(donors):
 
 
 def test_a_sample_obeys_its_evidence(donors):
+    """Nobody of 35 is in those regions."""
     given = {"age": {">=": 33, "<": 37}, "region": ["r0", "r1"], "joined": "2021-05-05"}
     assert donors.row(
         """SELECT array_agg(DISTINCT age), array_agg(DISTINCT region), array_agg(DISTINCT joined)
            FROM lrbn_sample('m', 2000, %s) AS t(age int, region text, joined date)""",
         [Jsonb(given)],
-    ) == ([33, 34, 35, 36], ["r0", "r1"], [datetime.date(2021, 5, 5)])
+    ) == ([33, 34, 36], ["r0", "r1"], [datetime.date(2021, 5, 5)])
 
 
 def test_an_imputed_column_keeps_the_mean_and_quartiles(donors):

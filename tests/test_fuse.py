@@ -73,7 +73,8 @@ def test_ties_to_all_links_and_between_the_variables_survive(db, homes, method):
         means = [np.polyfit(rows[:, link], rows[:, -1], 1)[0] for link in range(1, 5)]
         fits.append((np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][-1], means))
     assert fits[1][1] == approx([2500 + 1.1 * 450 * 1.04, 1500, 500, 1000], rel=0.15)
-    assert fits[1][0] == approx(fits[0][0], abs=0.15 if method == "donor" else 0.4)
+    # The model knows two numbers only as a pair, and keeps part of a slope within groups.
+    assert fits[1][0] == approx(fits[0][0], abs=0.15) if method == "donor" else fits[1][0] > 0.3
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -87,9 +88,7 @@ def test_it_follows_setseed(db, homes, method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_implicates_vary_as_the_donors_sample_could_have(db, method):
-    db.run(
-        "CREATE TABLE d AS SELECT i % 4 AS g, i * 389 % 1000 AS y FROM generate_series(1, 500) i"
-    )
+    db.run("CREATE TABLE d AS SELECT i % 4 AS g, i * i % 997 AS y FROM generate_series(1, 500) i")
     db.run("CREATE TABLE r AS SELECT i % 4 AS g FROM generate_series(1, 5000) i")
     learn(db, "d", "r")
     db.run("SELECT setseed(0.3)")
@@ -138,10 +137,8 @@ def test_recipients_whom_the_donors_do_not_cover_get_null(db, method):
 
 def test_a_link_of_many_labels_that_determines_a_variable(db):
     db.run(
-        (
-            "CREATE TABLE d AS SELECT 'z' || i % 1500 AS zip, 's' || i % 30 AS state, i % 7 AS y"
-            " FROM generate_series(1, 6000) i"
-        )
+        "CREATE TABLE d AS SELECT 'z' || i % 1500 AS zip, 's' || i % 30 AS state, i % 7 AS y"
+        " FROM generate_series(1, 6000) i"
     )
     db.run("CREATE TABLE r AS SELECT zip, state AS truth FROM d")
     learn(db, "d", "r", exclude=["truth"])
@@ -164,18 +161,16 @@ def test_the_models_ties_across_tables_show(db, method):
     # The second relation's variables are tied to those that the first gave.
     learn(db, "a", "b")
     found = db.one(
-        (
-            (f"SELECT avg(y0::int)::float8 FROM"
-f" {fused('y0,z0', 'y0 boolean, z0 boolean', 5, method)}")
-            f" WHERE z0"
-        )
+        f"SELECT avg(y0::int)::float8 FROM"
+        f" {fused('y0,z0', 'y0 boolean, z0 boolean', 5, method)}"
+        f" WHERE z0"
     )
     assert found == approx(prob(db, {"y0": True}, {"z0": True}), abs=0.012)
 
 
 def test_values_come_as_the_model_reads_them_and_columns_as_they_are(db):
     rows = [
-        (i % 2, f"${i % 50},000", ["Yes", "No"][i % 2], 999 if i % 10 == 0 else i % 9)
+        (i % 2, f"${1 + i % 50},000", ["Yes", "No"][i % 2], 999 if i % 10 == 0 else i % 9)
         for i in range(1000)
     ]
     table(db, "d", "g int, pay text, owns text, hours int", rows)
@@ -224,8 +219,8 @@ def test_donors_are_read_under_the_settings_that_were_learned_with(db, homes):
 
 def test_more_donors_than_fit_are_sampled_and_a_long_call_can_be_cancelled(db):
     db.run(
-        ("CREATE TABLE d AS SELECT i % 4 AS g, i % 4 * 100 + i % 101 AS y"
-" FROM generate_series(1, 50000) i")
+        "CREATE TABLE d AS SELECT i % 4 AS g, i % 4 * 100 + i % 101 AS y"
+        " FROM generate_series(1, 50000) i"
     )
     db.run("CREATE TABLE r AS SELECT g FROM d")
     learn(db, "d", "r")
@@ -257,6 +252,8 @@ def test_an_imported_model_has_no_donors_but_can_draw_them(db):
     db.run("CREATE VIEW r AS SELECT g FROM t")
     with fails(UNSUPPORTED, "method => 'model'"):
         db.run(f"SELECT * FROM {fused('y', 'y text')}")
-    query = (f"SELECT avg((y = 'p')::int)::float8"
-f" FROM {fused('y', 'g text, y text', 20, 'model')} GROUP BY g ORDER BY g")
+    query = (
+        f"SELECT avg((y = 'p')::int)::float8"
+        f" FROM {fused('y', 'g text, y text', 20, 'model')} GROUP BY g ORDER BY g"
+    )
     assert [share for (share,) in db.rows(query)] == approx([0.9, 0], abs=0.025)

@@ -18,7 +18,6 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 use ndarray::{Array2, Axis};
 use rand::{Rng, RngExt};
-use rand_distr::Gamma;
 use std::ops::Range;
 
 /// From more donors than this, so many are drawn as candidates.
@@ -77,13 +76,9 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    /// With a `bootstrap`, the donors get weights that they might have had in another sample (Rubin's Bayesian bootstrap).
-    pub fn new(network: &Network, donors: &Donors, bootstrap: bool, rng: &mut impl Rng) -> Self {
+    /// `masses` are the donors' weights in this implicate.
+    pub fn new(network: &Network, donors: &Donors, masses: &[f64]) -> Self {
         let Donors { pool, features, .. } = donors;
-        let copies =
-            |copies: f64| Gamma::new(copies, 1.0).ok().filter(|_| bootstrap).map_or(copies, |own| rng.sample(own));
-        let masses = pool.weights.iter().map(|own| own.copies).map(copies).zip(&pool.weights);
-        let masses = masses.map(|(copies, own)| copies * own.weight).collect_vec();
         let mean = masses.iter().sum::<f64>() / masses.len() as f64;
         let weights = masses.iter().map(|mass| ((mass / mean) as f32).max(1e-9)).collect_vec();
 

@@ -3,6 +3,7 @@
 //! The donors are real rows, or else rows drawn from the model. Either way they are a [`Pool`], which
 //! becomes [`Donors`] once, and gets a [`Matcher`] for each implicate.
 
+mod bootstrap;
 mod effects;
 mod matcher;
 mod pool;
@@ -13,6 +14,7 @@ use super::draw::pick;
 use super::evidence::Evidence;
 use super::sample::Draws;
 use crate::network::Network;
+pub use bootstrap::Bootstrap;
 use itertools::Itertools;
 pub use matcher::{Donors, Matcher};
 pub use pool::Pool;

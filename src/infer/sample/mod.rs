@@ -184,11 +184,18 @@ impl Source {
     fn new(engine: &mut Engine, variables: &[usize], evidence: &Evidence, rows: usize) -> Result<Option<Self>> {
         let network = engine.network.clone();
         let is_adjusted = network.model().margins.is_some() && !variables.is_empty();
-        if is_adjusted && adjust::fits(&network, variables) {
-            return Self::table(engine, variables, evidence);
+        let has_table = is_adjusted && adjust::fits(&network, variables);
+        // A table by bins would lose how the values of two numbers go together within them.
+        let finest = variables.iter().map(|&variable| network.groupings().finest(variable)).collect_vec();
+        let is_coarse = !adjust::fits(&network, &finest)
+            && finest.iter().filter(|&&own| network.groupings().is_fine(own)).count() > 1;
+        let has_chain =
+            is_adjusted && (!has_table || is_coarse) && engine.remembered_probability(evidence)? >= COMMON_EVIDENCE;
+        if has_table && !has_chain {
+            return Self::table(engine, &finest, evidence);
         }
         let Some(mut sampler) = Sampler::new(engine, variables, evidence)? else { return Ok(None) };
-        if !is_adjusted || engine.remembered_probability(evidence)? < COMMON_EVIDENCE {
+        if !has_chain {
             sampler.prepare();
             return Ok(Some(Self::Network(sampler)));
         }
@@ -209,10 +216,9 @@ impl Source {
         Ok(Some(Self::Chain(Rejection { chain, conditions, groups, shares: Vec::new() }, sampler)))
     }
 
-    fn table(engine: &mut Engine, variables: &[usize], evidence: &Evidence) -> Result<Option<Self>> {
+    fn table(engine: &mut Engine, axes: &[usize], evidence: &Evidence) -> Result<Option<Self>> {
         let network = engine.network.clone();
-        let finest = variables.iter().map(|&variable| network.groupings().finest(variable)).collect_vec();
-        let Some(answer) = adjust::answer(engine, &finest, evidence)? else { return Ok(None) };
+        let Some(answer) = adjust::answer(engine, axes, evidence)? else { return Ok(None) };
         let (scope, weights) = (
             network.groupings().scope(answer.axes.iter().copied()),
             product(answer.axes.iter().map(|&axis| left(&network, axis, evidence))),

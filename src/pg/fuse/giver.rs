@@ -4,7 +4,7 @@ use crate::data::weight::Weight;
 use crate::error::{Error, Result};
 use crate::infer::engine::Engine;
 use crate::infer::evidence::Evidence;
-use crate::infer::fuse::{Donors, Matcher, Part, Pool, Row};
+use crate::infer::fuse::{Bootstrap, Donors, Matcher, Part, Pool, Row};
 use crate::infer::sample::Draws;
 use crate::network::Network;
 use crate::pg::functions::draw::write_drawn;
@@ -36,6 +36,7 @@ pub struct Giver {
     pub cells: Keeper,
     /// Real ones stay for all implicates.
     pub real: Option<Donors>,
+    bootstrap: Option<Bootstrap>,
     drawn: Option<Donors>,
     matcher: Option<Matcher>,
     /// What its donors may take.
@@ -51,7 +52,16 @@ impl Giver {
         };
         let (outputs, memory) =
             (outputs.into_iter().map(output).collect::<Result<_>>()?, settings::row_bytes() / count);
-        Ok(Self { part, outputs, cells: Keeper::new(), real: None, drawn: None, matcher: None, memory })
+        Ok(Self {
+            part,
+            outputs,
+            cells: Keeper::new(),
+            real: None,
+            bootstrap: None,
+            drawn: None,
+            matcher: None,
+            memory,
+        })
     }
 
     pub fn empty_pool(&self) -> Pool {
@@ -63,15 +73,28 @@ impl Giver {
         (self.memory / (self.empty_pool().bytes_of_each() + CELL_BYTES * self.outputs.len())).max(1)
     }
 
-    /// Begins an implicate. Real donors are bootstrapped. Drawn ones are as many as the relation is worth,
-    /// and so vary from one implicate to the next as its sample could have.
-    pub fn prepare(&mut self, engine: &mut Engine, rng: &mut impl Rng) -> Result<()> {
-        if self.real.is_none() {
-            self.drawn = None;
-            self.drawn = Some(self.draw(engine, rng)?);
-        }
-        let donors = self.real.as_ref().or(self.drawn.as_ref());
-        self.matcher = donors.map(|donors| Matcher::new(&engine.network, donors, self.real.is_some(), rng));
+    /// Begins one of so many `implicates`. Real donors are bootstrapped. Drawn ones are as many as the relation
+    /// is worth, and so vary from one implicate to the next as its sample could have.
+    pub fn prepare(
+        &mut self,
+        engine: &mut Engine,
+        (implicate, implicates): (i32, i32),
+        rng: &mut impl Rng,
+    ) -> Result<()> {
+        let (donors, masses) = match &self.real {
+            Some(donors) => {
+                let new = || Bootstrap::new(&donors.pool.weights, implicates as usize);
+                let bootstrap = self.bootstrap.take().filter(|_| implicate > 1).unwrap_or_else(new);
+                (donors, self.bootstrap.insert(bootstrap).next(&donors.pool.weights, rng))
+            }
+            None => {
+                self.drawn = None;
+                let donors = self.draw(engine, rng)?;
+                let masses = vec![1.0; donors.pool.size()];
+                (&*self.drawn.insert(donors), masses)
+            }
+        };
+        self.matcher = Some(Matcher::new(&engine.network, donors, &masses));
         Ok(())
     }
 

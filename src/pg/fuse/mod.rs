@@ -116,7 +116,9 @@ pub fn fuse(call: &Call) -> Answer {
                 cells[column] = writer.write(&Value::Number(implicate.into()));
             }
             // The engine is not held while a query runs, since that may ask the same model.
-            givers.iter_mut().try_for_each(|giver| giver.prepare(&mut model.engine.borrow_mut(), rng))?;
+            givers
+                .iter_mut()
+                .try_for_each(|giver| giver.prepare(&mut model.engine.borrow_mut(), (implicate, implicates), rng))?;
             cursor::for_each_row(&sql, |own: &Cells| {
                 evidence.clear();
                 let is_read = bindings.read(network, |column| own.raw(column), &is_asked, &mut evidence)?;
