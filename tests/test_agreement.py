@@ -629,6 +629,7 @@ def old_model(db):
     """The model that `test_format.py` describes, and a table to refresh it from."""
     body = (ROOT / "tests" / "fixtures" / "format-1.model").read_bytes()
     small_table(db)
+    db.run("ALTER TABLE t ADD n int DEFAULT 1, ADD day date DEFAULT '2024-01-01'")
     learn(db, "t")
     db.run("UPDATE _lrbn_catalog SET body = %s", [body])
 

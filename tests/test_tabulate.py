@@ -154,6 +154,7 @@ def test_a_mean_is_that_of_sql_unless_the_basis_says_otherwise(db):
     found = ask(db, "summary", "pay", ["shop"])
     assert ["not exact" in row.basis for row in found] == [True, False, True]
     assert found[1].mean == approx(counted[1][0])
+    assert [row.median is None for row in found] == [False, False, True]
     assert "not exact" not in ask(db, "summary", "pay")[0].basis
 
 

@@ -18,6 +18,8 @@ use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
+/// The quantiles of a smaller group would be its people's own values.
+const QUANTILE_ROWS: f64 = 5.0;
 /// The spread within a piece or a bin is taken from so many of its quantiles.
 const SPREAD_POINTS: usize = 16;
 
@@ -121,7 +123,8 @@ pub fn summary(engine: &mut Engine, request: &Request, mut emit: impl FnMut(Summ
         if let Some((mean, histogram)) = query::mean(engine, position, &evidence)?.zip(histogram) {
             found.mean = Some(mean);
             found.total = units.as_ref().map(|units| units.all * size.share * mean);
-            found.quantiles = Some(QUANTILES.map(|share| histogram.quantile(share)));
+            let has_enough = !size.is_counted || size.rows.is_none_or(|rows| rows.round() >= QUANTILE_ROWS);
+            found.quantiles = has_enough.then(|| QUANTILES.map(|share| histogram.quantile(share)));
             found.interval = match size {
                 Size { is_counted: true, rows: Some(rows), .. } if network.variables()[position].truths().is_none() => {
                     student(mean, histogram.variance(|_| mean), rows, request.level)
