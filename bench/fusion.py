@@ -194,46 +194,45 @@ def surveys(run: Run) -> None:
         table.row(method, *own.mean(numeric_only=True))
 
 
+def simulated(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    x, g = random.normal(size=rows).round(3), random.integers(4, size=rows)
+    return pd.DataFrame({"x": x, "g": g, "y": (2 * x + g + 3 * random.normal(size=rows)).round(3)})
+
+
+def are_held(db: Database, method: str, implicates: int) -> np.ndarray:
+    """Whether the 95% intervals hold the simulated mean, mean where g is 3, and slope on x."""
+    query = """SELECT avg(y), var_samp(y) / count(y), avg(own), var_samp(own) / count(own),
+                      regr_slope(y, x), (1 - regr_r2(y, x)) * var_samp(y) / regr_sxx(y, x)
+               FROM lrbn_fuse(%s, 'recipients', '{y}', %s, %s)
+                        AS f(implicate int, x float8, g int, y float8),
+                    LATERAL (SELECT CASE WHEN g = 3 THEN y END AS own) s
+               GROUP BY implicate"""
+    figures = np.array(db.execute(query, MODEL, implicates, method)).T
+    values, variances = figures[::2], figures[1::2]
+    between = (1 + 1 / implicates) * values.var(axis=1, ddof=1)
+    total = variances.mean(axis=1) + between
+    deviate = stats.t.ppf(0.975, (implicates - 1) * (total / between) ** 2)
+    return np.asarray(np.abs(values.mean(axis=1) - [1.5, 3, 2]) <= deviate * np.sqrt(total))
+
+
 def coverage(run: Run) -> None:
-    """The fused y is 2x + g plus noise, and the links are x and g."""
-    runs, implicates, rows, random = 300, 20, 1_000, np.random.default_rng(run.seeds()[0])
+    runs, implicates, random = 200, 20, np.random.default_rng(run.seeds()[0])
     table = Table(
         "Intervals by Rubin's rules",
-        (
-            f"The share of {runs} simulated pairs of {rows:,} rows, with {implicates}"
-            f" implicates, in"
-            f" which the 95% interval held the truth."
-        ),
-        ["Method", "Mean", "Mean of a group", "Slope on a link"],
+        f"The share of {runs} simulations, with {implicates} implicates, in which the 95% interval"
+        " held the population's figure. The fused y is 2x + g plus noise, and x and g are links.",
+        ["Donors", "Recipients", "Method", "Mean", "Mean of a group", "Slope on x"],
     )
-
-    def sample() -> pd.DataFrame:
-        x, g = random.normal(size=rows).round(3), random.integers(4, size=rows)
-        return pd.DataFrame(
-            {"x": x, "g": g, "y": (2 * x + g + 3 * random.normal(size=rows)).round(3)}
-        )
-
-    def estimates(links: pd.DataFrame, y: pd.Series) -> list[tuple[float, float]]:
-        group, (fit, covariance) = y[links.g == 3], np.polyfit(links.x, y, 1, cov=True)
-        return [
-            (y.mean(), y.var() / len(y)),
-            (group.mean(), group.var() / len(group)),
-            (fit[0], covariance[0, 0]),
-        ]
-
-    held: dict[str, list[np.ndarray]] = {"donor": [], "model": []}
-    for _ in range(runs):
-        donors, recipients = sample(), sample()
-        load(run.db, ["x", "g"], donors, recipients)
+    for sizes in [(500, 5_000), (1_000, 1_000)]:
+        held: dict[str, list[np.ndarray]] = {"donor": [], "model": []}
+        for _ in range(runs):
+            donors, recipients = (simulated(random, rows) for rows in sizes)
+            load(run.db, ["x", "g"], donors, recipients)
+            run.db.learn(MODEL, ["donors", "recipients"])
+            for method, own in held.items():
+                own.append(are_held(run.db, method, implicates))
         for method, own in held.items():
-            drawn = by_lrbn(run.db, ["y"], method, implicates)[0]
-            values, variances = np.array([estimates(recipients, rows.y) for rows in drawn]).T
-            between = (1 + 1 / implicates) * values.var(axis=1, ddof=1)
-            total = variances.mean(axis=1) + between
-            deviate = stats.t.ppf(0.975, (implicates - 1) * (total / between) ** 2)
-            own.append(np.abs(values.mean(axis=1) - [1.5, 3, 2]) <= deviate * np.sqrt(total))
-    for method, own in held.items():
-        table.row(method, *np.mean(own, axis=0))
+            table.row(*sizes, method, *np.mean(own, axis=0))
 
 
 def scale(run: Run) -> None:
