@@ -54,6 +54,20 @@ def test_a_crosstab_equals_group_by(db, people, weight):
             assert (cell.ci_low, cell.ci_high, cell.rows) == approx((*wilson, whole))
 
 
+def test_an_oversampled_group_is_worth_its_own_rows(db):
+    rows = [(i < 900, i % 7 < 3, (1 + i % 2) * (1 if i < 900 else 20)) for i in range(1500)]
+    table(db, "t", "rare boolean, y boolean, w int", rows)
+    learn(db, "t", weights={"t": "w"})
+    counted = db.rows(
+        """SELECT sum(w * y::int)::float8 / sum(w), sum(w)::float8 ^ 2 / sum(w * w)
+           FROM t GROUP BY rare ORDER BY rare"""
+    )
+    for cell, (share, size) in zip(ask(db, "crosstab", "y", ["rare"])[1::2], counted, strict=True):
+        assert (cell.probability, cell.rows) == approx((share, size), rel=1e-5)
+        reach = 1.96 * (share * (1 - share) / size) ** 0.5
+        assert cell.ci_high - cell.ci_low == approx(2 * reach, rel=0.01)
+
+
 def test_a_summary_equals_sql_and_the_t_interval(db, people):
     learn(db, "people", exclude=["w"])
     counted = db.rows(

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::network::Network;
 use crate::network::margins::Margins;
 use crate::network::provenance::Relation;
+use std::collections::hash_map::Entry;
 
 /// Each of the `observers` holds the whole question.
 pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation]) -> Result<(f64, f64)> {
@@ -25,7 +26,7 @@ pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation
         return Ok(wilson(probability, rows, *level));
     };
     let relations = holders(&network, variables);
-    let all: f64 = relations.iter().map(|&relation| margins.relations[relation].rows).sum();
+    let all = worth(engine, &relations, question.evidence)?;
     let rows = match found.share {
         Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &found.layout.axes(), both) => {
             let is_exact = margins.relations[relations[0]].is_published;
@@ -37,6 +38,35 @@ pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation
     };
     let misfit = misfit(&network, margins, &relations, variables, found);
     Ok(with_own_share(probability, 1.0 / (1.0 / rows + misfit), *level))
+}
+
+/// The effective rows of some relations, if all were weighted as unequally as those that meet the `evidence`.
+/// Times the share of those, it is Kish's size of their group: exactly so for one variable.
+pub fn worth(engine: &mut Engine, relations: &[usize], evidence: &Evidence) -> Result<f64> {
+    let (network, mut all) = (engine.network.clone(), 0.0);
+    let margins = network.model().margins.as_ref().expect("relations answer by their margins");
+    for &relation in relations {
+        let mut factors = Vec::new();
+        for variable in evidence.variables() {
+            let sums = match engine.adjusted.weights.entry((relation, variable)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let sums = margins.weights(relation, variable, network.sizes()[variable])?.unwrap_or_default();
+                    engine.adjusted.bytes += 48 + size_of_val(&sums[..]);
+                    new.insert(sums)
+                }
+            };
+            let sum = |which: usize| -> f64 {
+                let states = evidence.states_left(&network, variable).filter(|_| !sums.is_empty());
+                states.map(|state| evidence.weight(variable, state) * f64::from(sums[state][which])).sum()
+            };
+            factors.extend(Some(sum(0) / sum(1)).filter(|factor| factor.is_normal()));
+        }
+        // Variables may repeat each other, so the gains of several are not multiplied, and nor are their losses.
+        let (least, most) = factors.into_iter().fold((1.0, 1.0), |ends, own| (own.min(ends.0), own.max(ends.1)));
+        all += margins.relations[relation].rows * least * most;
+    }
+    Ok(all)
 }
 
 /// Whether a range cuts a bin that a table of these `axes` does not have the pieces of.

@@ -146,6 +146,8 @@ pub struct Cache {
     pub chains: HashMap<(Vec<usize>, usize), Rc<Chain>>,
     /// See `sample::facts::order`.
     pub orders: HashMap<[usize; 2], [bool; 2]>,
+    /// By a relation and a variable. Empty if its rows weigh the same.
+    pub weights: HashMap<(usize, usize), Vec<[f32; 2]>>,
     pub across: super::across::Cache,
     pub bytes: usize,
 }

@@ -9,6 +9,7 @@ use crate::infer::estimate::check_level;
 use crate::infer::evidence::Evidence;
 use crate::infer::query::left;
 use crate::infer::selection::Selection;
+use crate::infer::within;
 use crate::network::Network;
 use crate::text::{grouped, quoted};
 use itertools::Itertools;
@@ -129,12 +130,10 @@ impl Request<'_> {
             (share, is_counted) = (answer.share.map_or(modelled, |own| own * known), answer.footing == Footing::Counts);
         }
         let variables = evidence.variables().chain([variable]).sorted().dedup().collect_vec();
-        let fits = network.model().margins.as_ref().map(|margins| &margins.relations);
-        let rows = match fits
-            .map(|fits| answering(&network, &variables).into_iter().map(|own| &fits[own]).collect_vec())
-        {
-            Some(fits) if fits.iter().any(|fit| fit.is_published) => None,
-            Some(fits) if !fits.is_empty() => Some(share * fits.iter().map(|fit| fit.rows).sum::<f64>()),
+        let margins = network.model().margins.as_ref();
+        let rows = match margins.map(|margins| (margins, answering(&network, &variables))) {
+            Some((margins, found)) if found.iter().any(|&own| margins.relations[own].is_published) => None,
+            Some((_, found)) if !found.is_empty() => Some(share * within::worth(engine, &found, evidence)?),
             _ => {
                 let of_group = evidence.variables().filter_map(|own| rows_of(&network, own)).map(|rows| rows * share);
                 rows_of(&network, variable).map(|rows| of_group.fold(rows, f64::min))

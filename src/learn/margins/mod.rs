@@ -6,6 +6,7 @@ mod means;
 mod misfit;
 pub mod reweight;
 mod thinning;
+mod weights;
 
 use super::across;
 use super::schema::Sample;
@@ -74,6 +75,12 @@ impl<'a> Builder<'a> {
         let findings = Vec::from_iter((dropped > 0).then(|| Finding::new("", What::PairsLeftOut(dropped))));
         let mut margins = Margins::default();
         (margins.population, margins.preserved) = (spec.population, preserved);
+        // A row with a count is many, whose squares are not known.
+        let has_squares = |&relation: &usize| spec.weightings[relation].counts.is_none() && spec.min_count.is_none();
+        for relation in (0..samples.len()).filter(has_squares) {
+            let sums = weights::sums(variables, relation, &samples[relation], &countings[relation].factors);
+            sums.iter().try_for_each(|(variable, sums)| margins.add_weights(relation, *variable, sums))?;
+        }
         let (probes, counts, determines, strong) = Default::default();
         Ok(Self {
             variables,

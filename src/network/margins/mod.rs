@@ -21,6 +21,8 @@ enum Key {
     Means(usize, usize, usize),
     Calibration(usize),
     Loadings(usize),
+    /// A relation and a variable.
+    Weights(usize, usize),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -127,6 +129,17 @@ impl Margins {
         verify(is_sound, "loadings").map(|()| Some(found))
     }
 
+    pub fn add_weights(&mut self, relation: usize, variable: usize, sums: &[[f32; 2]]) -> Result<()> {
+        self.insert(Key::Weights(relation, variable), &sums)
+    }
+
+    /// For each of a variable's states, of which there are so many, its share of a relation's weights and of their squares.
+    pub fn weights(&self, relation: usize, variable: usize, size: usize) -> Result<Option<Vec<[f32; 2]>>> {
+        let Some(found): Option<Vec<[f32; 2]>> = self.get(&Key::Weights(relation, variable))? else { return Ok(None) };
+        let is_sound = found.len() == size && found.iter().flatten().all(|own| (0.0..2.0).contains(own));
+        verify(is_sound, "weights").map(|()| Some(found))
+    }
+
     /// The scopes under which a relation has counts for `variables`, which are in order.
     pub fn scopes(&self, relation: usize, variables: &[usize], groupings: &Groupings) -> Vec<Scope> {
         let own =
@@ -179,7 +192,7 @@ impl Margins {
                     && variables.is_sorted_by(|a, b| a < b)
                     && variables.iter().zip(axes).all(is_axis)
             }
-            Key::Means(..) | Key::Calibration(_) | Key::Loadings(_) => true,
+            Key::Means(..) | Key::Calibration(_) | Key::Loadings(_) | Key::Weights(..) => true,
         };
         let is_entry =
             |(key, &(start, end)): (&Key, &(u32, u32))| is_key(key) && start <= end && end as usize <= self.bytes.len();
