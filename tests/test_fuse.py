@@ -148,6 +148,69 @@ def test_a_link_of_many_labels_that_determines_a_variable(db):
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_two_links_that_each_determine_a_variable(db, method):
+    db.run("SELECT setseed(0.3)")
+    db.run(
+        """CREATE TABLE d AS
+           SELECT 'z' || z AS zip, 's' || z % 30 AS state, 'p' || p AS product,
+                  'k' || p % 20 AS kind
+           FROM (SELECT floor(random() * 600)::int AS z, floor(random() * 400)::int AS p
+                 FROM generate_series(1, 12000)) x"""
+    )
+    db.run(
+        """CREATE TABLE r AS SELECT 'z' || i % 600 AS zip, 'p' || i / 7 % 400 AS product
+           FROM generate_series(1, 3000) i"""
+    )
+    learn(db, "d")
+    source = fused("state,kind", "zip text, state text, product text, kind text", 1, method)
+    assert not db.one(
+        f"""SELECT count(*) FROM {source} WHERE (zip, state) NOT IN (SELECT zip, state FROM d)
+            OR (product, kind) NOT IN (SELECT product, kind FROM d)"""
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fused_date_is_never_before_a_link_that_it_always_followed(db, method):
+    db.run(
+        """CREATE TABLE d AS SELECT arrived, arrived + 1 + i % 7 AS departed
+           FROM generate_series(0, 2999) i,
+                LATERAL (SELECT date '2023-01-01' + i * 13 % 701 AS arrived) x"""
+    )
+    db.run("CREATE TABLE r AS SELECT arrived FROM d")
+    learn(db, "d")
+    source = fused("departed", "arrived date, departed date", 1, method)
+    assert db.row(
+        f"SELECT count(departed), count(*) FILTER (WHERE departed < arrived) FROM {source}"
+    ) == (3000, 0)
+
+
+def test_an_order_among_real_donors_needs_no_margins(db):
+    db.run(
+        """CREATE TABLE d AS SELECT 20 + i % 60 AS age, 20 + i % 60 - i % 7 AS onset
+           FROM generate_series(1, 600) i"""
+    )
+    db.run("CREATE TABLE r AS SELECT age FROM d")
+    learn(db, "d", adjust=False)
+    assert db.one(f"SELECT max(onset - age) FROM {fused('onset', 'age int, onset int', 5)}") == 0
+
+
+def test_a_counted_row_is_as_many_donors(db):
+    rows = [("a", "p", 900), ("a", "q", 100), ("b", "p", 200), ("b", "q", 800)]
+    table(db, "d", "g text, y text, n int", rows)
+    db.run("CREATE TABLE r AS SELECT g FROM d, generate_series(1, 500)")
+    learn(db, "d", counts={"d": "n"})
+    source = fused("y", "g text, y text", 10)
+    found = db.rows(f"SELECT avg((y = 'p')::int)::float8 FROM {source} GROUP BY g ORDER BY g")
+    assert [share for (share,) in found] == approx([0.9, 0.2], abs=0.025)
+
+
+def test_the_implicates_of_a_fused_recipient_are_not_overwritten(db, homes):
+    db.run("ALTER TABLE r ADD implicate int")
+    with fails(INVALID, "ambiguous"):
+        db.run(f"SELECT * FROM {fused('kwh', 'implicate int, kwh int')}")
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_the_models_ties_across_tables_show(db, method):
     random = np.random.default_rng(2)
     trait = random.random(60_000) < 0.5

@@ -30,6 +30,7 @@ QUESTIONS = [
     "SELECT lrbn_map('m', %(names)s, %(given)s::jsonb)",
     "SELECT lrbn_impute('m', %(names)s, %(given)s::jsonb)",
     "SELECT count(*) FROM lrbn_sample('m', 3, %(given)s::jsonb) AS t(price text, day text)",
+    "SELECT count(*) FROM lrbn_fuse('m', 'one', %(names)s) AS t(implicate int)",
     "SELECT max(mad) FROM lrbn_evaluate_query('m', 'one', %(name)s, %(given)s::jsonb)",
 ]
 INSPECTIONS = [
@@ -45,6 +46,8 @@ INSPECTIONS = [
     """SELECT lrbn_prob('m', '{"other": 1}', r) FROM one r LIMIT 5""",
     "SELECT lrbn_expect('m', 'price')::text, lrbn_map('m', '{label,size}')",
     "SELECT * FROM lrbn_sample('m', 5) AS t(price text, day text, label text, size text)",
+    "SELECT count(*) FROM lrbn_fuse('m', 'one', '{price,label}', 2) AS t(price text, label text)",
+    "SELECT count(*) FROM lrbn_fuse('m', 'one', '{day,size}', 1, 'model') AS t(day text)",
     "SELECT * FROM lrbn_diff('m', 'sound') UNION ALL SELECT * FROM lrbn_diff('sound', 'm')",
     "SELECT lrbn_export('m'), lrbn_report('m')",
 ]

@@ -34,6 +34,7 @@ QUESTIONS = [
     "lrbn_map('m', '{a,b}')",
     "lrbn_impute('m', '{a}')",
     "lrbn_sample('m', 1) AS t(a text)",
+    "lrbn_fuse('m', 'recipients', '{a}', 1, 'model') AS t(a text)",
     "lrbn_crosstab('m', 'a')",
     "lrbn_cpt('m', 'a')",
     "lrbn_check('m')",
@@ -42,6 +43,12 @@ QUESTIONS = [
     "lrbn_report('m')",
 ]
 VIEWS = ["lrbn_models", "lrbn_variables", "lrbn_edges"]
+
+
+@pytest.fixture(autouse=True)
+def recipients(db):
+    db.run("CREATE VIEW recipients AS SELECT 'p'::text AS b")
+    db.run("GRANT SELECT ON recipients TO PUBLIC")
 
 
 @pytest.fixture

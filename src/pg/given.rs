@@ -66,6 +66,12 @@ impl Bindings {
         (0..).zip(&mut self.0).map(|(place, own)| (std::mem::replace(&mut own.position, place), own.variable)).collect()
     }
 
+    /// The number or date in a `cell` of the column at this `place`.
+    pub fn point(&self, network: &Network, place: usize, cell: Raw) -> Result<Option<f64>> {
+        let Binding { variable, decoder, .. } = &self.0[place];
+        Ok(network.variables()[*variable].point_from(&decoder.value(cell)?, self.1))
+    }
+
     /// False if a label that was never seen makes the result NULL.
     #[inline]
     pub fn read<'a>(

@@ -22,6 +22,8 @@ use std::ops::Range;
 
 /// From more donors than this, so many are drawn as candidates.
 const CANDIDATES: usize = 48;
+/// Where the tree has no donor for a recipient, so many are tried that share a link with it.
+const SEARCHED: usize = 512;
 /// Added to the variance of each feature, as a part of their mean.
 const RIDGE: f64 = 0.05;
 /// The most that tilting changes the logarithm of a chance.
@@ -46,7 +48,7 @@ impl Donors {
             links.map(|&link| across::shares(engine, network.groupings().finest(link))).try_collect()?;
         let sorted = |groups: &Vec<u16>| (0..pool.size() as u32).sorted_by_key(|&own| groups[own as usize]).collect();
         Ok(Self {
-            rules: Rules::new(&network, &pool, &shares),
+            rules: Rules::new(engine, &pool, &shares)?,
             across: Effects::across(engine, &pool, &features, others)?,
             by_group: pool.groups[..pool.links.len()].iter().map(sorted).collect(),
             features,
@@ -133,7 +135,7 @@ impl Matcher {
     pub fn choose(&mut self, network: &Network, donors: &Donors, row: &Row, rng: &mut impl Rng) -> usize {
         let group = |place: usize| row.groups[donors.pool.links[place]];
         let leaf = self.tree.leaf(group, rng);
-        self.find_candidates(donors, leaf, group, rng);
+        self.find_candidates(donors, leaf, row, rng);
         self.tilt.fill(0.0);
         add_scaled(&mut self.tilt, -1.0, self.centres.row(leaf).as_slice().expect("standard layout"));
         self.of_links.add_to(&mut self.tilt, network, group);
@@ -152,14 +154,10 @@ impl Matcher {
     }
 
     /// Those of the leaf that the links allow. If there are none, it looks ever further.
-    fn find_candidates(
-        &mut self,
-        donors: &Donors,
-        leaf: usize,
-        group: impl Fn(usize) -> u16 + Copy,
-        rng: &mut impl Rng,
-    ) {
-        let is_allowed = |&(donor, _): &(u32, f32)| donors.rules.allow(group, donor);
+    fn find_candidates(&mut self, donors: &Donors, leaf: usize, row: &Row, rng: &mut impl Rng) {
+        let group = |place: usize| row.groups[donors.pool.links[place]];
+        let broken = |&(donor, _): &(u32, f32)| donors.rules.broken(&donors.pool, row, donor);
+        let is_allowed = |candidate: &(u32, f32)| broken(candidate).next().is_none();
         let mut node = leaf;
         loop {
             self.offer(self.tree.nodes[node].donors.clone(), rng);
@@ -175,15 +173,23 @@ impl Matcher {
             let before = |own: usize| sorted.partition_point(|&donor| usize::from(groups[donor as usize]) < own);
             &sorted[before(group(place).into())..before(usize::from(group(place)) + 1)]
         });
-        for alike in alike.filter(|own| !own.is_empty()).sorted_by_key(|own| own.len()) {
-            let drawn = (0..CANDIDATES).map(|_| alike[rng.random_range(..alike.len())]);
-            self.candidates.extend(drawn.map(|donor| (donor, self.weights[donor as usize])).filter(is_allowed));
+        let (looked_up, start) = (donors.rules.looked_up(row), rng.random::<u32>() as usize);
+        let search = |all: &'_ [u32]| {
+            let (before, after) = all.split_at(start % all.len().max(1));
+            after.iter().chain(before).take(SEARCHED).map(|&own| (own, self.weights[own as usize])).collect_vec()
+        };
+        for alike in alike.sorted_by_key(|own| own.len()).chain([looked_up]) {
+            self.candidates.extend(search(alike).into_iter().filter(is_allowed).take(CANDIDATES));
             if !self.candidates.is_empty() {
                 return;
             }
         }
-        // The recipient's links contradict each other.
-        self.offer(self.tree.nodes[leaf].donors.clone(), rng);
+        // No donor suits all of the recipient's links.
+        self.candidates = search(looked_up);
+        if self.candidates.is_empty() || looked_up.len() == donors.pool.size() {
+            self.offer(self.tree.nodes[leaf].donors.clone(), rng);
+        }
+        self.candidates = self.candidates.iter().copied().min_set_by_key(|own| broken(own).count());
     }
 
     /// Makes some of the tree's donors the candidates: all with their weights, or a draw by them.

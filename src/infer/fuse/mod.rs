@@ -15,7 +15,7 @@ use super::evidence::Evidence;
 use super::sample::Draws;
 use crate::network::Network;
 pub use bootstrap::Bootstrap;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 pub use matcher::{Donors, Matcher};
 pub use pool::Pool;
 use rand::Rng;
@@ -25,13 +25,16 @@ use std::cmp::Reverse;
 pub struct Row {
     /// For each variable of the model, its group on its finest axis.
     groups: Vec<u16>,
+    /// For each variable, a recipient's number or date, and else NaN.
+    pub points: Vec<f64>,
 }
 
 impl Row {
     const UNKNOWN: u16 = u16::MAX;
 
     pub fn new(network: &Network) -> Self {
-        Self { groups: vec![Self::UNKNOWN; network.variables().len()] }
+        let count = network.variables().len();
+        Self { groups: vec![Self::UNKNOWN; count], points: vec![f64::NAN; count] }
     }
 
     /// Sets some `variables`. A NULL is a group like any other. Evidence such as a band, which
@@ -73,7 +76,9 @@ impl Row {
 
     /// Takes what a donor gives, or forgets it if there is none.
     pub fn receive(&mut self, pool: &Pool, donor: Option<usize>) {
-        for (&variable, groups) in pool.variables.iter().zip(&pool.groups[pool.links.len()..]) {
+        let links = pool.links.len();
+        for (&variable, groups, points) in izip!(&pool.variables, &pool.groups[links..], &pool.points[links..]) {
+            self.points[variable] = donor.map_or(f64::NAN, |donor| points[donor]);
             self.groups[variable] = donor.map_or(Self::UNKNOWN, |donor| groups[donor]);
         }
     }

@@ -24,23 +24,24 @@ pub struct Pool {
     pub variables: Vec<usize>,
     /// For each link and then each variable, the group of every donor on its finest axis.
     pub groups: Vec<Vec<u16>>,
-    /// For each variable, the value of every donor if it is a number or a date, and else NaN.
-    points: Vec<Vec<f64>>,
+    /// Likewise, the value of every donor if it is a number or a date, and else NaN.
+    pub points: Vec<Vec<f64>>,
     pub weights: Vec<Weight>,
 }
 
 impl Pool {
     pub fn new(links: Vec<usize>, variables: Vec<usize>) -> Self {
-        let (groups, points) = (vec![Vec::new(); links.len() + variables.len()], vec![Vec::new(); variables.len()]);
+        let count = links.len() + variables.len();
+        let (groups, points) = (vec![Vec::new(); count], vec![Vec::new(); count]);
         Self { links, variables, groups, points, weights: Vec::new() }
     }
 
     /// What one donor takes, here and in a matcher.
     pub fn bytes_of_each(&self) -> usize {
-        64 + 8 * self.links.len() + 10 * self.variables.len() + 4 * MOST_FEATURES.max(STATES.0 * self.variables.len())
+        64 + 16 * self.links.len() + 10 * self.variables.len() + 4 * MOST_FEATURES.max(STATES.0 * self.variables.len())
     }
 
-    /// `points` has one for each variable.
+    /// `points` has one for each link and variable.
     pub fn push(&mut self, row: &Row, points: impl Iterator<Item = Option<f64>>, weight: Weight) {
         let all = self.links.iter().chain(&self.variables);
         self.groups.iter_mut().zip(all).for_each(|(groups, &variable)| groups.push(row.groups[variable]));
@@ -76,7 +77,7 @@ impl Pool {
     pub fn features(&self, network: &Network) -> Features {
         let most = (MOST_FEATURES / self.variables.len()).clamp(STATES.0, STATES.1);
         let (mut columns, mut owners) = (Vec::new(), Vec::new());
-        for (place, points) in self.points.iter().enumerate() {
+        for (place, points) in self.points[self.links.len()..].iter().enumerate() {
             let states = self.states(network, self.links.len() + place);
             let commonest = states.iter().copied().counts().into_iter().sorted_by_key(|&(state, rows)| (!rows, state));
             let (mut own, is_number) = (Vec::new(), points.iter().any(|point| point.is_finite()));

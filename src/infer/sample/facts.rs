@@ -11,9 +11,9 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
 /// That no row does something is a rule if so many would by chance.
-const EXPECTED_ROWS: f64 = 10.0;
+pub const EXPECTED_ROWS: f64 = 10.0;
 /// A cell with fewer rows has none. Those that a margin leaves to the network are never quite zero.
-const NO_ROWS: f64 = 1e-4;
+pub const NO_ROWS: f64 = 1e-4;
 
 /// How many groups of an axis lie in order. The others are labels, or NULL.
 pub fn ordered_groups(network: &Network, axis: usize) -> usize {

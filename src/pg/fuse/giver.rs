@@ -120,7 +120,7 @@ impl Giver {
                 break;
             } else if links.iter().all(is_covered) {
                 let points = all.iter().map(|&variable| row.take_drawn(&network, &draws, variable)).collect_vec();
-                pool.push(&row, points.into_iter().skip(links.len()), Weight::ONE);
+                pool.push(&row, points.into_iter(), Weight::ONE);
                 for Output { variable, writer, .. } in &mut self.outputs {
                     self.cells.push(|| Ok(write_drawn(&network, &draws, *variable, writer)))?;
                 }

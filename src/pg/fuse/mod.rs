@@ -39,16 +39,25 @@ enum Origin {
 fn origin(network: &Network, field: &Field, wanted: &[usize], own: &[&Field]) -> Result<Origin> {
     let exact = own.iter().position(|own| own.name == field.name);
     let alike = || own.iter().positions(|own| name_key(&own.name) == name_key(&field.name)).exactly_one().ok();
-    if field.name == IMPLICATE {
+    let variable = network.find(&field.name).filter(|variable| wanted.contains(variable));
+    if field.name == IMPLICATE && (exact.is_some() || variable.is_some()) {
+        Err(Error::invalid(format!("column {} is ambiguous", quoted(IMPLICATE)))
+            .detail(
+                "It numbers the implicates of this call, and a variable or a column of the recipient has that name.",
+            )
+            .hint("Rename that column in a view."))
+    } else if field.name == IMPLICATE {
         Ok(Origin::Implicate)
-    } else if let Some(variable) = network.find(&field.name).filter(|variable| wanted.contains(variable)) {
+    } else if let Some(variable) = variable {
         Ok(Origin::Variable(variable))
     } else {
         exact.or_else(alike).map(Origin::Recipient).ok_or_else(|| {
             let variables = wanted.iter().map(|&variable| network.variables()[variable].name.as_str());
             let names = variables.chain(own.iter().map(|own| own.name.as_str())).chain([IMPLICATE]);
-            let message =
-                format!("{} is neither among the variables nor a column of the recipient", quoted(&field.name));
+            let message = format!(
+                "{} is neither among the variables nor a readable column of the recipient",
+                quoted(&field.name)
+            );
             Error::new(Kind::UndefinedVariable, message).hint(suggestion(&field.name, names, "choices"))
         })
     }
@@ -108,6 +117,7 @@ pub fn fuse(call: &Call) -> Answer {
     }
 
     let (mut evidence, mut row, mut cells) = (Evidence::none(network), Row::new(network), vec![None; columns.len()]);
+    let scales = known.iter().enumerate().filter(|(_, own)| network.variables()[**own].unit().is_some()).collect_vec();
     relations.read(|_| {
         rows.clear();
         for implicate in 1..=implicates {
@@ -123,6 +133,10 @@ pub fn fuse(call: &Call) -> Answer {
                 evidence.clear();
                 let is_read = bindings.read(network, |column| own.raw(column), &is_asked, &mut evidence)?;
                 row.read(network, &known, &evidence, rng);
+                for &(place, &variable) in &scales {
+                    let point = evidence.has(variable).then(|| bindings.point(network, place, own.raw(place)));
+                    row.points[variable] = point.transpose()?.flatten().unwrap_or(f64::NAN);
+                }
                 for giver in &mut givers {
                     let outside = giver.give(network, is_read.then_some(&mut row), &mut cells, rng);
                     outside.into_iter().for_each(|link| warn_outside(network, link));

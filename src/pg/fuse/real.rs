@@ -3,6 +3,7 @@
 use super::giver::{Giver, Output};
 use crate::data::value::Value;
 use crate::data::variable::Domain;
+use crate::data::weight::Weight;
 use crate::error::{Error, Kind, Result};
 use crate::infer::condition;
 use crate::infer::evidence::Evidence;
@@ -22,6 +23,8 @@ use itertools::Itertools;
 use pgrx::pg_sys::errcodes::PgSqlErrorCode as Code;
 use rand::{Rng, RngExt};
 
+/// The most donors that the counts of a relation add to its rows.
+const MOST_COPIES: usize = 100_000;
 const USE_MODEL: &str = "Give method => 'model', which needs no rights on the data.";
 const REFRESH: &str = "Run lrbn_refresh, or give method => 'model'.";
 const GONE: [Code; 2] = [Code::ERRCODE_UNDEFINED_TABLE, Code::ERRCODE_INVALID_SCHEMA_NAME];
@@ -108,7 +111,8 @@ fn read_rows(
     )?;
 
     let (kept_share, nothing) = (giver.room() as f64 / relation.rows as f64, vec![false; network.variables().len()]);
-    let (mut evidence, mut row, links) = (Evidence::none(network), Row::new(network), pool.links.len());
+    let (mut evidence, mut row) = (Evidence::none(network), Row::new(network));
+    let donors_per_copy = ((giver.room() / 4).min(MOST_COPIES) as f64 / relation.effective_rows()).min(1.0);
     giver.cells.clear();
     cursor::for_each_row(&sql, |cells: &Cells| {
         let value = |column: usize| decoders[column].value(cells.raw(column));
@@ -133,29 +137,35 @@ fn read_rows(
             let has_one = variable.unit().is_some() && evidence.has(all[column]);
             Ok(if has_one { variable.point_from(&value(column)?, Some(position)) } else { None })
         };
-        let points: Vec<Option<f64>> = (links..all.len()).map(point).try_collect()?;
-        for Output { variable, type_id, writer, .. } in &mut giver.outputs {
-            let column = all.iter().position(|own| own == variable).expect("it is given");
-            let (described, field) = (&network.variables()[*variable], fields[column]);
-            giver.cells.push(|| {
-                Ok(match (evidence.state(network, *variable), points[column - links]) {
-                    _ if !evidence.has(*variable) => writer.write(&Value::Null),
-                    _ if type_id.0 == field.type_id && [-1, field.modifier].contains(&type_id.1) => cells.typed(column),
-                    (_, Some(point)) if !writer.is_text => writer.write(&described.quantity(point)),
-                    (Some(state), _) if !writer.is_text && described.domain == Domain::Boolean => {
-                        writer.write(&described.value(state))
-                    }
-                    _ => writer.write(&value(column)?),
-                })
-            })?;
-        }
-        pool.push(&row, points.into_iter(), weight);
-        if pool.size() * pool.bytes_of_each() + giver.cells.bytes() > 2 * giver.memory {
-            return Err(Error::limit(format!(
-                "the donors in {} do not fit in lrbn.learn_memory",
-                quoted(&relation.name)
-            ))
-            .hint(format!("Raise that setting. If the relation has grown: {REFRESH}")));
+        let points: Vec<Option<f64>> = (0..all.len()).map(point).try_collect()?;
+        // A row that is counted becomes several donors, since neighbourhoods and rules go by their number.
+        let donors = (weight.copies * donors_per_copy).floor().max(1.0);
+        for _ in 0..donors as usize {
+            for Output { variable, type_id, writer, .. } in &mut giver.outputs {
+                let column = all.iter().position(|own| own == variable).expect("it is given");
+                let (described, field) = (&network.variables()[*variable], fields[column]);
+                giver.cells.push(|| {
+                    Ok(match (evidence.state(network, *variable), points[column]) {
+                        _ if !evidence.has(*variable) => writer.write(&Value::Null),
+                        _ if type_id.0 == field.type_id && [-1, field.modifier].contains(&type_id.1) => {
+                            cells.typed(column)
+                        }
+                        (_, Some(point)) if !writer.is_text => writer.write(&described.quantity(point)),
+                        (Some(state), _) if !writer.is_text && described.domain == Domain::Boolean => {
+                            writer.write(&described.value(state))
+                        }
+                        _ => writer.write(&value(column)?),
+                    })
+                })?;
+            }
+            pool.push(&row, points.iter().copied(), Weight { copies: weight.copies / donors, ..weight });
+            if pool.size() * pool.bytes_of_each() + giver.cells.bytes() > 2 * giver.memory {
+                return Err(Error::limit(format!(
+                    "the donors in {} do not fit in lrbn.learn_memory",
+                    quoted(&relation.name)
+                ))
+                .hint(format!("Raise that setting. If the relation has grown: {REFRESH}")));
+            }
         }
         Ok(())
     })?;
