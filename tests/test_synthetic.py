@@ -111,3 +111,18 @@ def test_every_pair_of_wide_rows_is_that_of_the_data(db, shared_data, given):
         assert shares[0].sub(shares[1], fill_value=0).abs().max() < (0.012 if given else 0.005), (
             columns
         )
+
+
+@pytest.mark.parametrize(
+    "source", ["lrbn_sample('m', 20000)", "lrbn_fuse('m', 'r', '{diabetesage,bmi}', 1, 'model')"]
+)
+def test_nobody_is_diagnosed_after_their_age(db, shared_data, source):
+    db.load_csv("t", shared_data / "tables" / "nhanes.csv")
+    db.run("CREATE VIEW r AS SELECT age, gender FROM t")
+    learn(db, "t", columns=["age", "gender", "diabetesage", "bmi", "height", "race1"])
+    counts = "SELECT count(diabetesage) > 1000, count(*) FILTER (WHERE diabetesage > age) FROM"
+    assert db.row(f"{counts} t") == (True, 0)
+    assert db.row(f"{counts} {source} AS s(age int, gender text, diabetesage int, bmi float8)") == (
+        True,
+        0,
+    )

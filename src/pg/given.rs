@@ -30,6 +30,8 @@ pub fn warn_unseen(network: &Network, variable: usize, value: &Value, consequenc
     }
 }
 
+const ROW: &str = "the row given as evidence";
+
 /// A column of a row, and the variable that it is evidence on.
 struct Binding {
     position: usize,
@@ -47,10 +49,10 @@ impl Bindings {
         Ok(Self(columns.map(bind).collect::<Result<_>>()?, relation))
     }
 
-    /// `fields` have a position, a name and a type. `source` is the table that they are from.
-    pub fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)]) -> Result<Self> {
+    /// `fields` have a position, a name and a type. `source` is the table that they are from, and `whose` names it in errors.
+    pub fn bind(network: &Network, source: Option<&str>, fields: &[(usize, &str, Oid)], whose: &str) -> Result<Self> {
         let names: Vec<&str> = fields.iter().map(|field| field.1).collect();
-        let Matched { relation, columns } = match_columns(network, source, &names, "the row given as evidence")?;
+        let Matched { relation, columns } = match_columns(network, source, &names, whose)?;
         if let Some(doubt) = doubts::about_row(network, source, &names, &columns)
             && session::is_first_in_statement(Once::DoubtfulRow)
         {
@@ -203,7 +205,7 @@ impl Given {
                     let source = texts.get(positions.len()).map(String::as_str);
                     let fields =
                         positions.zip(&texts).map(|(position, name)| (position, name.as_str(), call.type_of(position)));
-                    *bound = Some((names.to_vec(), Bindings::bind(network, source, &fields.collect_vec())?));
+                    *bound = Some((names.to_vec(), Bindings::bind(network, source, &fields.collect_vec(), ROW)?));
                 }
                 bound.as_mut().expect("just bound").1.read(network, |position| call.raw(position), is_asked, evidence)
             }
@@ -216,6 +218,7 @@ impl Given {
                         network,
                         splitter.table()?.as_deref(),
                         &fields.iter().map(|field| (field.position, field.name.as_str(), field.type_id)).collect_vec(),
+                        ROW,
                     )?;
                     *bound = Some((splitter, columns));
                 }

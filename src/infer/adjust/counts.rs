@@ -250,7 +250,18 @@ fn target(network: &Network, margin: &Margin, scope: &Scope, rows: f64) -> Targe
     Target { groups, totals }
 }
 
-/// The same as a table, for a pair that is small enough.
+/// The cells of a pair that its margins list, with none that the network would share out.
+pub fn listed(network: &Network, axes: [usize; 2]) -> Result<Option<Table>> {
+    let (groupings, scope, mut tables) = (network.groupings(), network.groupings().scope(axes), Vec::new());
+    for relation in holders(network, groupings.coarse(&scope).variables()) {
+        let found =
+            stored(network, relation, &scope)?.into_iter().find(|own| groupings.refines(own.table.scope(), &scope));
+        tables.extend(found.map(|own| groupings.sum_to(&own.table, scope.clone())));
+    }
+    Ok(tables.into_iter().reduce(|sum, table| sum.plus(&table)))
+}
+
+/// The same as [`counts`] as a table, for a pair that is small enough.
 pub fn pair(engine: &mut Engine, axes: [usize; 2]) -> Result<Option<Table>> {
     let network = engine.network.clone();
     let scope = network.groupings().scope(axes);

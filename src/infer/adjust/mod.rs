@@ -26,7 +26,7 @@ use crate::network::conditional::normalize;
 use crate::network::margins::Calibration;
 pub use cache::{Footing, Layout};
 use cache::{Outline, Raked};
-pub(super) use counts::{counts, dot, holders, known_groups, margins, pair, sum_to};
+pub(super) use counts::{counts, dot, holders, known_groups, listed, margins, pair, sum_to};
 pub(super) use layout::{fits, needs_pieces};
 pub(super) use raking::answering;
 use smallvec::{SmallVec, smallvec};

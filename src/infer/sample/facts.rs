@@ -4,7 +4,7 @@ use crate::data::bins::Unit;
 use crate::data::table::Table;
 use crate::data::variable::{Domain, Variable};
 use crate::error::Result;
-use crate::infer::adjust::{across, pair};
+use crate::infer::adjust::{across, listed, pair};
 use crate::infer::engine::Engine;
 use crate::network::Network;
 use fixedbitset::FixedBitSet;
@@ -12,6 +12,8 @@ use itertools::Itertools;
 
 /// That no row does something is a rule if so many would by chance.
 pub const EXPECTED_ROWS: f64 = 10.0;
+/// No order is sought in a larger pair.
+const MOST_CELLS: usize = 1 << 20;
 /// A cell with fewer rows has none. Those that a margin leaves to the network are never quite zero.
 pub const NO_ROWS: f64 = 1e-4;
 
@@ -85,19 +87,22 @@ fn extents(network: &Network, axis: usize) -> Vec<(f64, f64)> {
 }
 
 /// Whether the first of two variables was never above the second, and whether it was never below it.
-pub fn order(engine: &mut Engine, pair: [usize; 2]) -> Result<[bool; 2]> {
-    let network = engine.network.clone();
+pub fn order(network: &Network, pair: [usize; 2]) -> Result<[bool; 2]> {
     let kind = |variable: &Variable| variable.unit().map(|unit| unit == Unit::Day);
     let [a, b] = pair.map(|own| kind(&network.variables()[own]));
     let mut holds = [a.is_some() && a == b; 2];
     // The bins are quicker to rule an order out, and only the pieces can show it.
     for (axes, is_last) in [(pair, false), (pair.map(|own| network.groupings().finest(own)), true)] {
-        let Some(table) = (if holds == [false; 2] { None } else { counted(engine, axes)? }) else {
+        let Some(table) = (if holds == [false; 2] || network.groupings().scope(axes).cells() > MOST_CELLS {
+            None
+        } else {
+            listed(network, axes)?
+        }) else {
             return Ok([false; 2]);
         };
         let (cells, [rows, columns], all) = (table.values(), sums(&table), table.total());
         let (mut counted, mut expected) = ([0.0; 2], [0.0; 2]);
-        let [first, second] = axes.map(|axis| extents(&network, axis));
+        let [first, second] = axes.map(|axis| extents(network, axis));
         for ((row, a), (column, b)) in first.iter().enumerate().cartesian_product(second.iter().enumerate()) {
             if let Some(side) = [a.0 > b.1, a.1 < b.0].into_iter().position(|is_so| is_so) {
                 counted[side] += cells[row * columns.len() + column];

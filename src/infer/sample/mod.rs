@@ -121,7 +121,7 @@ impl Draws {
             for other in scales.rev().take(if can_move { ORDERED_VARIABLES } else { 0 }) {
                 let holds = match engine.adjusted.orders.get(&[other, variable]) {
                     Some(&known) => known,
-                    None => facts::order(engine, [other, variable])?,
+                    None => facts::order(&network, [other, variable])?,
                 };
                 engine.adjusted.orders.insert([other, variable], holds);
                 limits.iter_mut().zip(holds).for_each(|(limits, holds)| limits.extend(holds.then_some(other)));

@@ -84,7 +84,8 @@ pub fn fuse(call: &Call) -> Answer {
     let readable = relations.fields(0).iter().zip(&sources[0].attributes).filter(|(_, own)| own.is_readable);
     let (own, source) = (readable.map(|(field, _)| field).collect_vec(), sources[0].qualified.as_str());
     let fields = own.iter().enumerate().map(|(place, own)| (place, own.name.as_str(), own.type_id)).collect_vec();
-    let mut bindings = Bindings::bind(network, Some(source), &fields)?;
+    let mut bindings =
+        Bindings::bind(network, Some(source), &fields, &format!("relation {}", quoted(&sources[0].name)))?;
     let (read, known): (Vec<usize>, Vec<usize>) = bindings.keep(|variable| !is_asked[variable]).into_iter().unzip();
     let mut selected = read.iter().map(|&place| text::identifier(&own[place].name)).collect_vec();
 
