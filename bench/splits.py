@@ -151,8 +151,11 @@ def of_network(name: str) -> dict[str, Split]:
     for number, first in enumerate(projections):
         second = set().union(*projections[:number], *projections[number + 1 :])
         random = np.random.default_rng(0)
-        own = [random.permutation(sorted(part))[:14] for part in (first - second, second - first)]
-        shared, *own_lists = (" ".join(part) for part in (sorted(first & second), *own))
+        own_lists = [
+            " ".join(random.permutation(sorted(part))[:14])
+            for part in (first - second, second - first)
+        ]
+        shared = " ".join(sorted(first & second))
         found[f"{name} {number + 1}"] = Split(
             name,
             shared,
