@@ -135,6 +135,17 @@ def test_recipients_whom_the_donors_do_not_cover_get_null(db, method):
     assert len(heard.warnings) == 1 and "age" in heard.warnings[0]
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_number_far_beyond_all_that_the_model_saw_gets_null(db, method):
+    db.run(
+        "CREATE TABLE d AS SELECT 20 + i % 60 AS age, i % 3 AS y FROM generate_series(1, 3000) i"
+    )
+    db.run("CREATE TABLE r AS SELECT unnest(ARRAY[5, 19, 50, 80, 110]) AS age")
+    learn(db, "d")
+    source = fused("y", "age int, y int", 1, method)
+    assert db.one(f"SELECT array_agg(age ORDER BY age) FROM {source} WHERE y IS NULL") == [5, 110]
+
+
 def test_a_link_of_many_labels_that_determines_a_variable(db):
     db.run(
         "CREATE TABLE d AS SELECT 'z' || i % 1500 AS zip, 's' || i % 30 AS state, i % 7 AS y"

@@ -58,7 +58,7 @@ impl Donors {
 
     /// The link, if there is one, by which a row is of a kind that the donors' relation does not cover.
     pub fn outside(&self, row: &Row) -> Option<usize> {
-        self.rules.outside(|place| row.groups[self.pool.links[place]]).map(|place| self.pool.links[place])
+        self.rules.outside(&self.pool, row)
     }
 }
 

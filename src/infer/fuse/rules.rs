@@ -11,10 +11,14 @@ use std::cmp::Ordering;
 
 /// A larger pair of a link and a variable rules nothing out.
 const MOST_CELLS: usize = 1 << 24;
+/// The donors at each end of a number whose spread tells how far beyond it values may go. With an
+/// exponential tail, a recipient like the donors goes further once in so many times their number.
+const TAIL: usize = 100;
 
 pub struct Rules {
-    /// For each link, its groups that lie outside what the donors' relation covers.
-    outside: Vec<FixedBitSet>,
+    /// For each link, its groups that lie outside what the donors' relation covers, and the least
+    /// and the greatest point that it covers. The groups at the ends of a model are open.
+    outside: Vec<(FixedBitSet, [f64; 2])>,
     /// A link, the place of a variable, the variable's size, and the cells of their table that are ruled out.
     pairs: Vec<(usize, usize, usize, FixedBitSet)>,
     /// For each variable, the state of each donor.
@@ -81,7 +85,8 @@ impl Rules {
             let is_beyond =
                 |group: usize| counts[group] == 0.0 && ends.is_none_or(|(low, high)| group < low || group > high);
             let expect = |group: usize| shares.get(place).map_or(0.0, |own| own[group] * donors);
-            outside.push(FixedBitSet::from_iter(gaps(known, ordered, is_beyond, expect)));
+            let uncovered = FixedBitSet::from_iter(gaps(known, ordered, is_beyond, expect));
+            outside.push((uncovered, reach(&pool.points[place])));
 
             for (other, (&given, states)) in pool.variables.iter().zip(&states).enumerate() {
                 crate::interrupt::check();
@@ -115,9 +120,12 @@ impl Rules {
         Ok(Self { outside, pairs, states, orders, look_ups, by_look_ups })
     }
 
-    /// The place of a link in whose `group` the donors' relation has nobody.
-    pub fn outside(&self, group: impl Fn(usize) -> u16) -> Option<usize> {
-        self.outside.iter().enumerate().position(|(place, own)| own.contains(group(place).into()))
+    /// A link by which the donors' relation has nobody like the row.
+    pub fn outside(&self, pool: &Pool, row: &Row) -> Option<usize> {
+        pool.links.iter().zip(&self.outside).find_map(|(&link, (groups, [low, high]))| {
+            let point = row.points[link];
+            (groups.contains(row.groups[link].into()) || point < *low || point > *high).then_some(link)
+        })
     }
 
     /// An item for each rule that a donor would break for a recipient.
@@ -143,6 +151,16 @@ impl Rules {
         let all = &self.by_look_ups;
         &all[all.partition_point(|own| compare(own).is_lt())..all.partition_point(|own| compare(own).is_le())]
     }
+}
+
+/// The range of the `points`, widened at each end by the spread of its [`TAIL`], and by at least one step.
+fn reach(points: &[f64]) -> [f64; 2] {
+    let sorted = points.iter().copied().filter(|point| point.is_finite()).sorted_by(f64::total_cmp).collect_vec();
+    let beyond = |inwards: &mut dyn Iterator<Item = &f64>| {
+        let end = inwards.next()?;
+        Some(2.0 * end - inwards.skip(TAIL.min(sorted.len() / 2)).find(|&point| point != end)?)
+    };
+    [beyond(&mut sorted.iter()).unwrap_or(f64::NEG_INFINITY), beyond(&mut sorted.iter().rev()).unwrap_or(f64::INFINITY)]
 }
 
 /// How the `first` value of a donor never compares with its `second`, though many would by chance.
