@@ -44,7 +44,8 @@ class Run:
         return range(first, first + self.options.seeds)
 
     def seeds_note(self) -> str:
-        return f"Means over seeds {self.seeds()[0]} to {self.seeds()[-1]}."
+        first, last = self.seeds()[0], self.seeds()[-1]
+        return f"Seed {first}." if first == last else f"Means over seeds {first} to {last}."
 
 
 class Benchmark:
