@@ -94,6 +94,7 @@ def test_a_top_code_lies_beyond_its_bound(db, lowest):
     assert expect(db, "v") == approx((sum(ages) + 2 * 85) * unit)
     for kind in ("int", "float8"):
         assert drawn(db, kind, '{"v": {">": 85}}') == {85}
+    assert drawn(db, "text") == {str(age) for age in ages} | {"85+"}
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ pub(super) fn point_of(
             let whole: f64 = segments.iter().map(|segment| segment.weight).sum();
             let segment = segments.get(pick(segments.iter().map(|segment| segment.weight / whole), rng));
             let step = fine.map_or(0.0, |fine| fine.step);
-            segment.map(|segment| segment.draw(bins, state, step, rng)).or(piece.map(|piece| piece.low))
+            segment.map(|segment| segment.draw(variable, bins, state, step, rng)).or(piece.map(|piece| piece.low))
         }
     }
 }

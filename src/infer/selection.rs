@@ -41,13 +41,16 @@ impl Segment {
         if self.interval.is_point() { self.interval.low } else { bins.mean(bin, self.from, self.to) }
     }
 
-    /// A multiple of `step` if that is not zero, and the interval has one.
-    pub fn draw(&self, bins: &Bins, bin: usize, step: f64, rng: &mut impl Rng) -> f64 {
+    /// A multiple of `step` if that is not zero, and the interval has one. An open end stays as it is.
+    pub fn draw(&self, variable: &Variable, bins: &Bins, bin: usize, step: f64, rng: &mut impl Rng) -> f64 {
         if self.interval.is_point() {
             return self.interval.low;
         }
-        // Rounding may step over an end of the interval.
         let point = bins.draw(bin, self.from, self.to, rng);
+        if variable.open_end(point).is_some() {
+            return point;
+        }
+        // Rounding may step over an end of the interval.
         let (round, step) = if step > 0.0 { ((point / step).round() * step, step) } else { (point, bins.unit.step()) };
         let nearby = [round, round + step, round - step].map(|own| bins.unit.round(own));
         nearby
