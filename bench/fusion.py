@@ -111,6 +111,7 @@ def by_lrbn(
 ) -> tuple[Implicates, float]:
     """With the time to learn, and to store the fused rows in a table."""
     db.execute("DROP TABLE IF EXISTS fused")
+    db.execute("SELECT setseed(0)")
     start = time.perf_counter()
     db.learn(MODEL, ["donors", "recipients"])
     db.execute(f"CREATE UNLOGGED TABLE fused AS {fuse_query(variables, implicates, method)}")

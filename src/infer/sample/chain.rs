@@ -18,6 +18,8 @@ use rand::{Rng, RngExt, SeedableRng};
 
 /// The least and the most trial rows. Between them, they are a part of the rows to draw.
 pub const TRIAL_ROWS: (usize, usize) = (4_000, 64_000);
+/// A variable meets its most related pairs, one for so many trial rows, so that a small sample is quick.
+const ROWS_FOR_A_PAIR: usize = 128;
 /// The most trial rows times states times pairs, in one sweep over all variables.
 const WORK: usize = 600_000_000;
 /// The most cells of the trial rows' shares, and of all factors.
@@ -119,6 +121,7 @@ impl Chain {
         let (groupings, mut needed) = (network.groupings(), FixedBitSet::new());
         wanted.iter().for_each(|&variable| needed.union_with(network.ancestors(variable)));
         let states: usize = wanted.iter().map(|&variable| network.sizes()[variable]).sum();
+        let related = rows / ROWS_FOR_A_PAIR;
         let rows = rows.min(WORK / (states * wanted.len()).div_ceil(2)).max(TRIAL_ROWS.0);
         // The latest variables are the likeliest to be related, where not all can be afforded.
         let most_goals = (WORK / (rows * states)).max(1);
@@ -135,6 +138,9 @@ impl Chain {
             }
             goals.sort_by(|a, b| a.1.total_cmp(&b.1));
             let mut goals = goals.into_iter().map(|(goal, _)| goal).collect_vec();
+            // A pair that rules cells out is always kept.
+            let weak = goals.len().saturating_sub(related);
+            goals.extract_if(..weak, |goal| !goal.factors.contains(&TRACE)).for_each(drop);
             if let Some(nearest) = goals.last().map(|goal| goal.axis) {
                 let (axis, finest) = (groupings.finest(nearest), groupings.finest(variable));
                 if axis != nearest && needs_pieces(engine, &[variable], nearest)? {
