@@ -24,11 +24,13 @@ const ROWS_FOR_A_PAIR: usize = 128;
 const WORK: usize = 600_000_000;
 /// The most cells of the trial rows' shares, and of all factors.
 const MOST_CELLS: usize = 1 << 23;
-const SWEEPS: usize = 8;
+/// The least and the most sweeps. With few trial rows, more would fit those rows and miss fresh ones.
+const SWEEPS: (usize, usize) = (2, 8);
 /// A pair is left alone while no cell is off by this share of all rows, or by so many standard errors.
 const TOLERANCE: f32 = 0.001;
 const CLEAR: f32 = 4.0;
-/// So many rows are added to each cell on both sides, so that a thin one is not copied.
+/// So many rows, of the relation or of the trial if it has fewer, are added to each cell on both sides,
+/// so that a thin one is not copied.
 const SMOOTHING: f32 = 0.5;
 /// In place of zero, so that a row which no state fits still gets one.
 const TRACE: f32 = 1e-20;
@@ -84,11 +86,12 @@ impl Goal {
         let (all, mut is_missed) = (self.totals.iter().sum::<f32>(), false);
         for (changes, counts, &total) in izip!(changes.chunks_mut(width), self.counts.chunks(width), &self.totals) {
             let tried: f32 = changes.iter().sum();
+            let added = SMOOTHING * (total / tried.max(1.0)).max(1.0);
             for (change, &count) in changes.iter_mut().zip(counts) {
                 let expected = if tried > 0.0 { *change / tried * total } else { count };
                 let noise = (expected.max(count) + 1.0) * total.max(tried) / tried.max(1.0);
                 is_missed |= (count - expected).abs() > (TOLERANCE * all).min(CLEAR * noise.sqrt());
-                *change = (count + SMOOTHING) / (expected + SMOOTHING);
+                *change = (count + added) / (expected + added);
             }
         }
         if is_missed {
@@ -190,7 +193,7 @@ impl Step {
         let (mut shares, width) = (modelled.map(|&share| share as f32).collect_vec(), network.sizes()[self.variable]);
         let is_used = |goal: &&Goal| goal.factors.iter().any(|&factor| factor != 1.0);
         goals.iter().filter(is_used).for_each(|goal| scale(&mut shares, &trials[goal.axis], &goal.factors, width));
-        for _ in 0..SWEEPS {
+        for _ in 0..(rows / TRIAL_ROWS.0).clamp(SWEEPS.0, SWEEPS.1) {
             if goals.iter_mut().map(|goal| goal.approach(&mut shares, &trials[goal.axis])).filter(|&own| own).count()
                 == 0
             {
