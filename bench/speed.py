@@ -1,14 +1,21 @@
 """How long learning takes, and how much memory, beside other tools."""
 
+from statistics import geometric_mean
+
 import pandas as pd
 
 from bench import chart, datasets, memory, peers
 from bench.database import Database, identifier
 from bench.files import ROOT
 from bench.harness import Benchmark, Run, seconds
+from bench.peers import export
 from bench.report import Table, at_least, at_most, figure
 
 LARGE = {"alarm": 1_000_000, "insurance": 1_000_000, "hepar2": 1_000_000, "andes": 200_000}
+REAL = (
+    *("adult", "bank", "cces", "churn", "coil2000", "gss"),
+    *("nhanes", "recs", "samp_a", "samp_b", "samp_c", "yrbss"),
+)
 SMALL_ROWS = 5_000
 SEED = 1
 CHART = ROOT / "docs" / "speed.svg"
@@ -37,6 +44,29 @@ def lead(run: Run, theirs: float | None, own: float, target: float) -> str:
     if theirs is None:
         return f"> {at_least(run.options.cap / own, target)}"
     return at_least(theirs / own, target)
+
+
+def real(run: Run) -> None:
+    table = Table(
+        "Learning from real tables",
+        "Seconds from a table in PostgreSQL to a model (medians of five). lrbn has default options,"
+        " and stores its model. For PyBNesian the table is copied into Arrow and its numbers are cut"
+        " into deciles; then it runs hill climbing with BIC, and fits the tables.",
+        ["Table", "Rows", "Columns", "lrbn", "PyBNesian", "PyBNesian / lrbn"],
+    )
+    ratios = []
+    for name in run.among(REAL):
+        rows = datasets.survey(name)
+        run.db.load("speed", rows)
+        own = seconds(learn, run.db, repeats=5)
+        if "PyBNesian" in run.peers:
+            theirs = seconds(export.learn, run.db, "speed", repeats=5)
+            ratios.append(theirs / own)
+            table.row(name, *rows.shape, own, theirs, theirs / own)
+        else:
+            table.row(name, *rows.shape, own, None, None)
+    if ratios:
+        table.row("Geometric mean", *[None] * 4, geometric_mean(ratios))
 
 
 def large(run: Run) -> None:
@@ -101,8 +131,8 @@ def mixed(run: Run) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (large, small, mixed)}
-    benchmark = Benchmark(__doc__, parts, [*LARGE, "coil2000"], peers.NAMES)
+    parts = {part.__name__: part for part in (real, large, small, mixed)}
+    benchmark = Benchmark(__doc__, parts, [*LARGE, *REAL], peers.NAMES)
     benchmark.parser.add_argument(
         "--cap", type=float, default=120, help="seconds before a peer is stopped (default: 120)"
     )
