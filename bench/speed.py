@@ -50,8 +50,8 @@ def real(run: Run) -> None:
     table = Table(
         "Learning from real tables",
         "Seconds from a table in PostgreSQL to a model (medians of five). lrbn has default options,"
-        " and stores its model. For PyBNesian the table is copied into Arrow and its numbers are cut"
-        " into deciles; then it runs hill climbing with BIC, and fits the tables.",
+        " and stores its model. For PyBNesian the table is copied into Arrow and its numbers are"
+        " cut into deciles; then it runs hill climbing with BIC, and fits the tables.",
         ["Table", "Rows", "Columns", "lrbn", "PyBNesian", "PyBNesian / lrbn"],
     )
     ratios = []

@@ -24,6 +24,7 @@ pub mod infer;
 pub mod interrupt;
 pub mod learn;
 pub mod network;
+pub mod parallel;
 #[cfg(feature = "pg")]
 mod pg;
 pub mod text;

@@ -13,6 +13,9 @@ use crate::interrupt;
 use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
+use std::cell::RefCell;
+use std::sync::OnceLock;
+use thread_local::ThreadLocal;
 
 /// A variable with more states gets no bitmaps.
 const BITMAP_STATES: usize = 17;
@@ -35,10 +38,17 @@ struct Bitmaps {
     others: Vec<(usize, Vec<u64>)>,
 }
 
+/// Threads may share it.
 pub struct Counter<'a> {
     rows: &'a Rows,
     sizes: &'a [usize],
-    bitmaps: Vec<Option<Bitmaps>>,
+    /// For each variable that may have them. They are made when they are first needed.
+    bitmaps: Vec<Option<OnceLock<Bitmaps>>>,
+    caches: ThreadLocal<RefCell<Cache>>,
+}
+
+#[derive(Default)]
+struct Cache {
     /// Where the core of each set of variables, packed in order, starts in `cores`.
     known: HashMap<u128, usize>,
     cores: Vec<u32>,
@@ -49,7 +59,6 @@ pub struct Counter<'a> {
 
 impl Bitmaps {
     fn new(codes: &[u8], size: usize) -> Self {
-        interrupt::check();
         let mut others: Vec<_> = (0..size).map(|state| (state, kernels::bitmap(codes, state as u8))).collect();
         let commonest = others.iter().map(|(_, bits)| kernels::count_both(bits, bits)).position_max().unwrap_or(0);
         others.remove(commonest);
@@ -59,39 +68,36 @@ impl Bitmaps {
 
 impl<'a> Counter<'a> {
     pub fn new(rows: &'a Rows, sizes: &'a [usize]) -> Self {
-        let bitmaps = rows.columns.iter().zip(sizes).map(|(column, &size)| match column {
-            Some(Codes::Narrow(codes)) if size <= BITMAP_STATES && rows.masses.is_none() => {
-                Some(Bitmaps::new(codes, size))
-            }
-            _ => None,
+        let bitmaps = rows.columns.iter().zip(sizes).map(|(column, &size)| {
+            (matches!(column, Some(Codes::Narrow(_))) && size <= BITMAP_STATES && rows.masses.is_none())
+                .then(OnceLock::new)
         });
-        Self { bitmaps: bitmaps.collect(), scratch: vec![0; CORE_AXES * BLOCK], ..Self::without_bitmaps(rows, sizes) }
+        Self { rows, sizes, bitmaps: bitmaps.collect(), caches: ThreadLocal::new() }
     }
 
     /// For so few tables that bitmaps would not pay.
     pub fn without_bitmaps(rows: &'a Rows, sizes: &'a [usize]) -> Self {
-        let (known, cores, scratch, tally) = Default::default();
-        Self { rows, sizes, bitmaps: sizes.iter().map(|_| None).collect(), known, cores, scratch, tally }
+        Self { rows, sizes, bitmaps: sizes.iter().map(|_| None).collect(), caches: ThreadLocal::new() }
     }
 
     /// The effective rows in each cell of `scope`, as a sparse table.
-    pub fn table(&mut self, scope: &Scope) -> Table {
-        let axes = scope.variables();
+    pub fn table(&self, scope: &Scope) -> Table {
+        let (axes, cache) = (scope.variables(), &mut *self.caches.get_or_default().borrow_mut());
         interrupt::check();
         let core_cells = || {
-            let mut sizes = axes.iter().map(|&axis| self.bitmaps[axis].as_ref().map(|bitmaps| bitmaps.others.len()));
+            let mut sizes = axes.iter().map(|&axis| self.bitmaps[axis].as_ref().map(|_| self.sizes[axis] - 1));
             sizes.try_fold(1, |cells, size| Some(cells * size?.max(1)))
         };
         let is_small = axes.len() <= CORE_AXES && core_cells().is_some_and(|core| core <= CORE_CELLS);
         let cells = if is_small && self.rows.masses.is_none() {
-            nonzero(&self.by_bitmaps(scope))
+            nonzero(&self.by_bitmaps(scope, cache))
         } else {
-            self.by_rows(axes, scope.cells())
+            self.by_rows(axes, scope.cells(), cache)
         };
         Table::sparse(scope.clone(), cells)
     }
 
-    fn by_rows(&mut self, axes: &[usize], cells: usize) -> Sparse {
+    fn by_rows(&self, axes: &[usize], cells: usize, cache: &mut Cache) -> Sparse {
         let for_each_block = |visit: &mut dyn FnMut(usize, &[u32])| {
             let mut block = [0; 4 * BLOCK];
             for start in (0..self.rows.len).step_by(block.len()) {
@@ -122,18 +128,29 @@ impl<'a> Counter<'a> {
             });
             return nonzero(&table);
         }
-        self.tally.resize(self.tally.len().max(cells.next_multiple_of(64)), 0);
-        let tally = &mut self.tally[..cells.next_multiple_of(64)];
-        for_each_block(&mut |_, block| block.iter().for_each(|&cell| tally[cell as usize] += 1));
+        let copies = kernels::copies(cells, self.rows.len);
+        cache.tally.resize(cache.tally.len().max((copies * cells).next_multiple_of(64)), 0);
+        let tally = &mut cache.tally[..];
+        for_each_block(&mut |_, block| {
+            let (fours, rest) = block.as_chunks::<4>();
+            let starts = [0, 1, 2, 3].map(|turn| turn % copies * cells);
+            fours.iter().for_each(|four| (0..4).for_each(|turn| tally[starts[turn] + four[turn] as usize] += 1));
+            rest.iter().for_each(|&cell| tally[cell as usize] += 1);
+        });
+        let (first, others) = tally[..copies * cells].split_at_mut(cells);
+        for copy in others.chunks_exact_mut(cells) {
+            first.iter_mut().zip(copy).for_each(|(sum, count)| *sum += std::mem::take(count));
+        }
+        let tally = &mut tally[..cells.next_multiple_of(64)];
         let mut table = Sparse::with_capacity(cells.min(self.rows.len));
         kernels::drain(tally.as_chunks_mut().0, &mut table);
         table
     }
 
-    fn by_bitmaps(&mut self, scope: &Scope) -> Vec<f64> {
-        if self.cores.len() * 4 + self.known.len() * 64 > CACHE_BYTES {
-            self.known.clear();
-            self.cores.clear();
+    fn by_bitmaps(&self, scope: &Scope, cache: &mut Cache) -> Vec<f64> {
+        if cache.cores.len() * 4 + cache.known.len() * 64 > CACHE_BYTES {
+            cache.known.clear();
+            cache.cores.clear();
         }
         let mut axes: SmallVec<[Axis; CORE_AXES]> = scope.variables().iter().copied().zip(scope.strides()).collect();
         axes.sort_unstable();
@@ -149,8 +166,8 @@ impl<'a> Counter<'a> {
                 length += subset >> place & 1;
             }
             let chosen = &chosen[..length];
-            let start = self.core(chosen);
-            self.scatter(&mut table, corner, chosen, &mut self.cores[start..].iter());
+            let start = self.core(chosen, cache);
+            self.scatter(&mut table, corner, chosen, &mut cache.cores[start..].iter());
         }
 
         for &(axis, stride) in &axes {
@@ -165,7 +182,10 @@ impl<'a> Counter<'a> {
     }
 
     fn of(&self, variable: usize) -> &Bitmaps {
-        self.bitmaps[variable].as_ref().expect("only variables with bitmaps are counted by them")
+        let (Some(bitmaps), Codes::Narrow(codes)) = (&self.bitmaps[variable], self.rows.column(variable)) else {
+            unreachable!("only variables with bitmaps are counted by them")
+        };
+        bitmaps.get_or_init(|| Bitmaps::new(codes, self.sizes[variable]))
     }
 
     /// Writes a core over `axes` into its cells of `table`.
@@ -181,24 +201,25 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// Where the core of `variables` starts in `self.cores`.
-    fn core(&mut self, variables: &[Axis]) -> usize {
+    /// Where the core of `variables` starts in `cache.cores`.
+    fn core(&self, variables: &[Axis], cache: &mut Cache) -> usize {
         let key = variables.iter().fold(0, |key, &(variable, _)| key << 16 | (variable as u128 + 1));
-        if let Some(&start) = self.known.get(&key) {
+        if let Some(&start) = cache.known.get(&key) {
             return start;
         }
-        let bitmaps = variables.iter().flat_map(|&(variable, _)| &self.bitmaps[variable]);
+        let bitmaps = variables.iter().map(|&(variable, _)| self.of(variable));
         let axes: SmallVec<[&Bitmaps; CORE_AXES]> = bitmaps.collect();
-        let (start, cells) = (self.cores.len(), axes.iter().map(|axis| axis.others.len()).product::<usize>());
-        self.cores.resize(start + cells, 0);
+        let (start, cells) = (cache.cores.len(), axes.iter().map(|axis| axis.others.len()).product::<usize>());
+        cache.cores.resize(start + cells, 0);
         let words = self.rows.len.div_ceil(512) * 8;
+        cache.scratch.resize(CORE_AXES * BLOCK.min(words), 0);
         for from in (0..words).step_by(BLOCK).filter(|_| cells > 0) {
-            let parts = self.cores[start..].chunks_exact_mut(cells / axes[0].others.len());
+            let parts = cache.cores[start..].chunks_exact_mut(cells / axes[0].others.len());
             for (core, (_, bits)) in parts.zip(&axes[0].others) {
-                descend(core, &bits[from..words.min(from + BLOCK)], &axes[1..], from, &mut self.scratch);
+                descend(core, &bits[from..words.min(from + BLOCK)], &axes[1..], from, &mut cache.scratch);
             }
         }
-        self.known.insert(key, start);
+        cache.known.insert(key, start);
         start
     }
 }
@@ -242,7 +263,7 @@ mod tests {
             let columns = sizes.iter().map(|&size| column(size)).collect();
             let masses = is_weighted.then(|| (0..len).map(|row| (row % 4) as f64).collect::<Vec<_>>());
             let rows = Rows { len, columns, masses };
-            let mut counter = Counter::new(&rows, &sizes);
+            let counter = Counter::new(&rows, &sizes);
             for trial in 0..60 {
                 let mut axes: Vec<usize> = (0..sizes.len() - trial % 4).collect();
                 axes.shuffle(rng);

@@ -2,13 +2,17 @@
 
 use super::codes::{Codes, either_width, index};
 use super::counter::Counter;
+use super::kernels::{self, Term};
 use super::rows::Rows;
 use super::table::{Scope, Table};
 use crate::error::{Result, verify};
-use crate::interrupt;
+use crate::{interrupt, parallel};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+
+/// So many rows are summed by every axis while they are in cache.
+const BLOCK_ROWS: usize = 8192;
 
 /// The value of each row in a numeric column. NaN stands for NULL.
 #[derive(Clone, Debug)]
@@ -81,10 +85,7 @@ pub fn reweighted(rows: &Rows, factors: &[Table]) -> Vec<f64> {
     let mut masses = (0..rows.len).map(|row| rows.mass(row)).collect_vec();
     for table in factors {
         let factors = table.values();
-        masses
-            .iter_mut()
-            .enumerate()
-            .for_each(|(row, mass)| *mass *= factors[table.scope().cell(|axis| rows.column(axis).get(row))]);
+        masses.iter_mut().zip(rows.cells(table.scope())).for_each(|(mass, cell)| *mass *= factors[cell as usize]);
     }
     masses
 }
@@ -95,17 +96,14 @@ impl Counting {
         let raw = (!self.factors.is_empty())
             .then(|| reweighted(rows, &self.factors))
             .map(|masses| rows.masses.replace(masses));
-        let mut counter = Counter::new(rows, sizes);
-        let tables = self.scopes.iter().map(|scope| counter.table(scope)).collect();
-        let mut sums = Vec::with_capacity(self.sums.len());
-        for of_one in self.sums.chunk_by(|a, b| a.0 == b.0) {
+        let counter = Counter::new(rows, sizes);
+        let tables = parallel::map(&self.scopes, |scope| counter.table(scope));
+        let sums = parallel::map(self.sums.chunk_by(|a, b| a.0 == b.0), |of_one| {
             let values = numbers[of_one[0].0].as_ref().expect("only numbers are summed").values();
-            sums.extend(
-                of_one.iter().map(|&(_, axis)| sum(&values, rows.masses.as_deref(), rows.column(axis), sizes[axis])),
-            );
-        }
+            sums(&values, rows, &of_one.iter().map(|&(_, axis)| (axis, sizes[axis])).collect_vec())
+        });
         rows.masses = raw.unwrap_or(rows.masses.take());
-        Counted { tables, sums }
+        Counted { tables, sums: sums.into_iter().flatten().collect() }
     }
 
     pub fn nothing(&self, sizes: &[usize]) -> Counted {
@@ -116,16 +114,28 @@ impl Counting {
     }
 }
 
-fn sum(values: &[f64], masses: Option<&[f64]>, groups: &Codes, size: usize) -> Vec<Sum> {
-    interrupt::check();
-    let mut sums = vec![Sum::default(); size];
-    either_width!(groups, groups => for (row, (&value, &group)) in values.iter().zip(groups).enumerate() {
-        // Without a branch, since NULLs come at random.
-        let (rows, value) = std::hint::select_unpredictable(value.is_nan(), (0.0, 0.0), (1.0, value));
-        let mass = masses.map_or(rows, |masses| masses[row] * rows);
-        sums[index(group)].add(&Sum { rows, mass, total: mass * value });
-    });
-    sums
+/// The sums of `values` by each of some axes, which come with their sizes.
+fn sums(values: &[f64], rows: &Rows, axes: &[(usize, usize)]) -> Vec<Vec<Sum>> {
+    let copies = |size: usize| kernels::copies(size, rows.len);
+    let mut sums = axes.iter().map(|&(_, size)| vec![Term::default(); size * copies(size)]).collect_vec();
+    let mut terms = Vec::new();
+    for (start, values) in (0..).step_by(BLOCK_ROWS).zip(values.chunks(BLOCK_ROWS)) {
+        interrupt::check();
+        terms.clear();
+        terms.extend((start..).zip(values).map(|(row, &value)| {
+            // Without a branch, since NULLs come at random.
+            let (known, value) = std::hint::select_unpredictable(value.is_nan(), (0.0, 0.0), (1.0, value));
+            Term([known, known * rows.mass(row), rows.mass(row) * value, 0.0])
+        }));
+        for (&(axis, size), sums) in axes.iter().zip(&mut sums) {
+            either_width!(rows.column(axis), codes => kernels::add_terms(sums, copies(size), &codes[start..], &terms));
+        }
+    }
+    let merged = |copies: &[Term]| {
+        let [rows, mass, total] = std::array::from_fn(|part| copies.iter().map(|term| term.0[part]).sum());
+        Sum { rows, mass, total }
+    };
+    axes.iter().zip(sums).map(|(&(_, size), sums)| sums.chunks_exact(copies(size)).map(merged).collect()).collect()
 }
 
 impl Counted {

@@ -1,18 +1,39 @@
 //! The inner loops of counting. Each is compiled for several instruction sets, and the best one
 //! that the processor has is chosen at run time.
 
-use multiversion::multiversion;
-
 macro_rules! kernel {
     ($(#[$meta:meta])* $visibility:vis fn $($rest:tt)*) => {
         $(#[$meta])*
-        #[multiversion(targets(
+        #[multiversion::multiversion(targets(
             "x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq+popcnt",
             "x86_64+avx2+popcnt",
             "x86_64+sse4.2+popcnt",
         ))]
         $visibility fn $($rest)*
     };
+}
+pub(crate) use kernel;
+
+/// Neighbouring rows are often of one group, and each would wait for the sum of the one before. So
+/// they take turns at so many copies of the sums, unless the groups are too many for that to pay.
+#[inline]
+pub fn copies(groups: usize, rows: usize) -> usize {
+    if groups <= 1024 && rows >= 32 * groups { 4 } else { 1 }
+}
+
+/// Four numbers that one instruction adds.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub struct Term(pub [f64; 4]);
+
+kernel! {
+    /// Adds each row's term to one of the [`copies`] of the sum of its group.
+    pub fn add_terms<T: Copy + Into<usize>>(sums: &mut [Term], copies: usize, groups: &[T], terms: &[Term]) {
+        for row in 0..terms.len().min(groups.len()) {
+            let (term, sum) = (terms[row].0, &mut sums[groups[row].into() * copies + (row & (copies - 1))].0);
+            *sum = [sum[0] + term[0], sum[1] + term[1], sum[2] + term[2], sum[3] + term[3]];
+        }
+    }
 }
 
 kernel! {

@@ -8,7 +8,7 @@ pub mod counter;
 pub mod counting;
 pub mod encoder;
 pub mod groupings;
-mod kernels;
+pub mod kernels;
 pub mod label;
 pub mod matrix;
 pub mod message;

@@ -31,14 +31,12 @@ impl Target {
 /// Returns, for each target, the factor that each of its groups was scaled by.
 pub fn rake(cells: &mut [f64], targets: &[Target], tolerance: f64, rounds: usize) -> Vec<Vec<f64>> {
     let mut factors: Vec<Vec<f64>> = targets.iter().map(|target| vec![1.0; target.totals.len()]).collect();
-    let mut steps = Vec::new();
+    let (mut steps, mut sums) = (Vec::new(), Vec::new());
     for _ in 0..rounds {
         let mut worst: f64 = 0.0;
         for (Target { groups, totals }, factors) in targets.iter().zip(&mut factors) {
             interrupt::check();
-            steps.clear();
-            steps.resize(totals.len(), 0.0);
-            cells.iter().zip(groups).for_each(|(cell, &group)| steps[group as usize] += cell);
+            sum_by_group(cells, groups, totals.len(), &mut sums, &mut steps);
             for ((step, total), factor) in steps.iter_mut().zip(totals).zip(factors) {
                 let is_empty = *step < f64::MIN_POSITIVE * 1e100;
                 worst = worst.max(if is_empty { 0.0 } else { (*step - total).abs() });
@@ -52,6 +50,24 @@ pub fn rake(cells: &mut [f64], targets: &[Target], tolerance: f64, rounds: usize
         }
     }
     factors
+}
+
+/// Neighbouring cells are often of one group. They add to different `parts` of its sum, so that
+/// none waits for the one before.
+fn sum_by_group(cells: &[f64], groups: &[u32], size: usize, parts: &mut Vec<[f64; 4]>, sums: &mut Vec<f64>) {
+    sums.clear();
+    if cells.len() < 8 * size {
+        sums.resize(size, 0.0);
+        return cells.iter().zip(groups).for_each(|(cell, &group)| sums[group as usize] += cell);
+    }
+    parts.clear();
+    parts.resize(size, [0.0; 4]);
+    let ((cells, last_cells), (groups, last_groups)) = (cells.as_chunks::<4>(), groups.as_chunks::<4>());
+    for (cells, groups) in cells.iter().zip(groups) {
+        (0..4).for_each(|part| parts[groups[part] as usize][part] += cells[part]);
+    }
+    last_cells.iter().zip(last_groups).for_each(|(cell, &group)| parts[group as usize][0] += cell);
+    sums.extend(parts.iter().map(|[a, b, c, d]| (a + b) + (c + d)));
 }
 
 #[cfg(test)]

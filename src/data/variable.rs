@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 /// The most known states of one variable. With the NULL state, their numbers fill 16 bits.
 pub const MAX_STATES: usize = 65_535;
@@ -87,7 +87,7 @@ pub struct Variable {
     #[serde(default)]
     pub rare: Option<Place>,
     #[serde(skip)]
-    index: OnceCell<HashMap<String, u16>>,
+    index: OnceLock<HashMap<String, u16>>,
 }
 
 impl Variable {

@@ -79,18 +79,33 @@ pub fn realise(network: &Network, evidence: &Evidence, (axis, group): (usize, us
 }
 
 /// So many rows of all variables, the same ones every time.
-pub(super) fn sample_rows(engine: &mut Engine, len: usize) -> Result<Rows> {
-    let network = engine.network.clone();
-    let mut sampler =
-        Sampler::new(engine, network.order(), &Evidence::none(&network))?.expect("no evidence is possible");
-    sampler.prepare();
-    let (mut columns, rng) =
-        (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
-    for _ in 0..len {
+pub(super) fn sample_rows(network: &Network, len: usize) -> Rows {
+    let mut rows = Rows { len, columns: vec![None; network.variables().len()], masses: None };
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(0);
+    for &variable in network.order() {
         crate::interrupt::check();
-        columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
+        let (size, sums) = (network.sizes()[variable], running_sums(network, variable));
+        let combinations = rows.cells(&network.scope(network.parents(variable).iter().copied()));
+        let states = combinations.into_iter().map(|own| bisect(&sums[own as usize * size..][..size], rng) as u16);
+        rows.columns[variable] = Some(Codes::collect(size, states));
     }
-    Ok(Rows { len, columns: columns.into_iter().map(Some).collect(), masses: None })
+    rows
+}
+
+/// Of each row of a variable's table.
+fn running_sums(network: &Network, variable: usize) -> Vec<f64> {
+    let mut sums = network.cells(variable).to_vec();
+    for row in sums.chunks_exact_mut(network.sizes()[variable]) {
+        (1..row.len()).for_each(|state| row[state] += row[state - 1]);
+    }
+    sums
+}
+
+/// As [`pick`], from the running sums of the weights.
+#[inline]
+fn bisect(sums: &[f64], rng: &mut impl Rng) -> usize {
+    let point = rng.random::<f64>() * sums[sums.len() - 1];
+    sums[..sums.len() - 1].partition_point(|&sum| sum <= point)
 }
 
 /// Draws the ancestors of the evidence backward through their elimination, and then the rest
@@ -118,10 +133,7 @@ impl Sampler {
     pub fn prepare(&mut self) {
         let network = &self.trace.network;
         for (variable, sums) in self.rest.iter_mut().filter(|(one, _)| network.sizes()[*one] > SCANNED_STATES) {
-            *sums = network.cells(*variable).to_vec();
-            for row in sums.chunks_exact_mut(network.sizes()[*variable]) {
-                (1..row.len()).for_each(|state| row[state] += row[state - 1]);
-            }
+            *sums = running_sums(network, *variable);
         }
     }
 
@@ -135,8 +147,7 @@ impl Sampler {
             self.states[*variable] = if sums.is_empty() {
                 pick(network.cells(*variable)[start..][..size].iter().copied(), rng)
             } else {
-                let point = rng.random::<f64>() * sums[start + size - 1];
-                sums[start..][..size - 1].partition_point(|&sum| sum <= point)
+                bisect(&sums[start..][..size], rng)
             } as u16;
         }
         &self.states

@@ -24,11 +24,13 @@ pub struct Limits {
     pub query_bytes: usize,
     /// What plans and remembered answers may take.
     pub cache_bytes: usize,
+    /// Raked tables need only be as precise as the counts that they are compared with.
+    pub is_rough: bool,
 }
 
 impl Limits {
     /// For the questions that learning asks of its own model.
-    pub const LEARNING: Self = Self { query_bytes: 128 << 20, cache_bytes: 16 << 20 };
+    pub const LEARNING: Self = Self { query_bytes: 128 << 20, cache_bytes: 16 << 20, is_rough: false };
 }
 
 /// What some remembered numbers are.

@@ -41,7 +41,7 @@ impl Imputer {
         if !variables.iter().any(|&variable| network.variables()[variable].nullable) {
             return draw_in_turn(engine, variables, evidence, rng);
         }
-        let skips = self.skips(engine, &network)?;
+        let skips = self.skips(&network);
         let Some(mut row) = draw_row(engine, skips, variables, evidence, rng)? else { return Ok(None) };
         for variable in needed(&network, skips, variables, &row).into_iter().filter(|&one| !evidence.has(one)) {
             let hidden = network.variables()[variable].states.len() as u16;
@@ -61,13 +61,13 @@ impl Imputer {
         Ok(Some(variables.iter().map(|&variable| row[variable].into()).collect()))
     }
 
-    fn skips<'a>(&'a self, engine: &mut Engine, network: &'a Network) -> Result<&'a Skips> {
+    fn skips<'a>(&'a self, network: &'a Network) -> &'a Skips {
         if let Some(known) = network.model().skips.as_ref().or(self.sampled_skips.get()) {
-            return Ok(known);
+            return known;
         }
         let families = (0..network.variables().len()).map(|child| network.scope(network.family(child))).collect_vec();
-        let found = Skips::find(network.variables(), &families, &[&sample_rows(engine, SAMPLED_ROWS)?]);
-        Ok(self.sampled_skips.get_or_init(|| found))
+        let found = Skips::find(network.variables(), &families, &[&sample_rows(network, SAMPLED_ROWS)]);
+        self.sampled_skips.get_or_init(|| found)
     }
 }
 

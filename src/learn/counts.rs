@@ -6,6 +6,7 @@ use crate::data::counter::Counter;
 use crate::data::rows::Rows;
 use crate::data::table::{Scope, Table};
 use crate::network::combinations;
+use itertools::Itertools;
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
@@ -74,6 +75,12 @@ impl Family {
         rows(self.cells(), self.size)
     }
 
+    pub fn listed_rows(&self) -> Vec<Combination<'_>> {
+        let mut rows = Vec::with_capacity(self.cells().len().min(self.table.scope().cells() / self.size));
+        rows.extend(self.rows());
+        rows
+    }
+
     /// The scope whose cells are the rows of the table.
     pub fn parents(&self) -> Scope {
         self.table.scope().axes().take(self.parent_sizes().len()).collect()
@@ -92,6 +99,8 @@ pub struct Counts<'a> {
     pub published: Vec<usize>,
     /// The effective rows of each relation.
     pub totals: Vec<f64>,
+    /// For each variable, the relations that hold it.
+    holders: Vec<Vec<usize>>,
     counters: Vec<Counter<'a>>,
 }
 
@@ -104,6 +113,7 @@ impl<'a> Counts<'a> {
             population,
             published: Vec::new(),
             totals: relations.iter().map(|rows| rows.total()).collect(),
+            holders: (0..sizes.len()).map(|own| relations.iter().positions(|rows| rows.holds(own)).collect()).collect(),
             counters,
         }
     }
@@ -123,11 +133,11 @@ impl<'a> Counts<'a> {
     pub fn cover(&self, child: usize, parents: &[usize]) -> SmallVec<[usize; 8]> {
         let only = self.population.filter(|&population| self.relations[population].holds(child));
         let holds_all = |rows: &Rows| rows.holds(child) && parents.iter().all(|&parent| rows.holds(parent));
-        let allowed = only.map_or(0..self.relations.len(), |only| only..only + 1);
-        let mut cover: SmallVec<_> = allowed.filter(|&relation| holds_all(self.relations[relation])).collect();
+        let members = parents.iter().chain([&child]).map(|&member| &self.holders[member][..]);
+        let allowed = if only.is_some() { only.as_slice() } else { members.min_by_key(|own| own.len()).unwrap_or(&[]) };
+        let mut cover: SmallVec<_> = allowed.iter().copied().filter(|&own| holds_all(self.relations[own])).collect();
         let is_sample = |relation: &usize| !self.published.contains(relation);
-        let is_sampled =
-            |&own: &usize| (0..self.relations.len()).filter(is_sample).any(|at| self.relations[at].holds(own));
+        let is_sampled = |&own: &usize| self.holders[own].iter().any(is_sample);
         if !self.published.is_empty()
             && is_sampled(&child)
             && (cover.iter().any(is_sample) || !parents.iter().all(is_sampled))
@@ -138,12 +148,12 @@ impl<'a> Counts<'a> {
     }
 
     /// One relation's counts of a family.
-    pub fn within(&mut self, relation: usize, child: usize, parents: &[usize]) -> Table {
+    pub fn within(&self, relation: usize, child: usize, parents: &[usize]) -> Table {
         self.counters[relation].table(&Scope::new(parents.iter().copied().chain([child]), self.sizes))
     }
 
     /// See [`Family::of_cover`]. The cover must not be empty.
-    pub fn family(&mut self, child: usize, parents: &[usize]) -> Family {
+    pub fn family(&self, child: usize, parents: &[usize]) -> Family {
         let cover = self.cover(child, parents);
         Family::of_cover(cover.into_iter().map(|relation| self.within(relation, child, parents)))
     }

@@ -57,7 +57,7 @@ impl MinCount {
     }
 
     /// Drops the parents with most states, but for those `required`, until few rows would be left out.
-    pub fn prune(self, counts: &mut Counts, child: usize, parents: &mut Vec<usize>, required: &[usize]) {
+    pub fn prune(self, counts: &Counts, child: usize, parents: &mut Vec<usize>, required: &[usize]) {
         let (sizes, is_free) = (counts.sizes, |parent: &usize| !required.contains(parent));
         while let Some(largest) = parents.iter().copied().filter(is_free).max_by_key(|&parent| sizes[parent]) {
             let family = counts.family(child, parents);

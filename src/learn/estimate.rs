@@ -4,8 +4,8 @@ use super::counts::Family;
 use super::gaps;
 use super::shrinkage;
 use crate::data::table::Table;
-use crate::interrupt;
 use crate::network::conditional::Conditional;
+use crate::{interrupt, parallel};
 use itertools::Itertools;
 use ndarray::{Array1, ArrayView1};
 
@@ -21,7 +21,7 @@ pub fn tables(covers: Vec<Vec<Table>>, sizes: &[usize], filled: &[bool], smoothi
         table.strengths = strengths(&table, &family, sizes);
         table
     };
-    covers.into_iter().map(estimate).collect()
+    parallel::map(covers, estimate)
 }
 
 /// The sum of a cover's tables. Relations with the very same counts are projections of the same

@@ -8,6 +8,7 @@ mod disclosure;
 mod estimate;
 mod gamma;
 mod gaps;
+mod logit;
 mod margins;
 mod matching;
 pub mod options;
@@ -172,10 +173,10 @@ impl<'a> Learner<'a> {
                 Counts::new(&rows, &self.sizes, self.spec.population.filter(|own| !published.contains(own)));
             counts.published = published;
             let rules = rules(self.spec, self.schema, &counts)?;
-            let mut graph = search::search(&mut counts, &rules, self.spec.method);
+            let mut graph = search::search(&counts, &rules, self.spec.method);
             if let Some(min_count) = self.spec.min_count {
                 for (child, parents) in graph.parents.iter_mut().enumerate() {
-                    min_count.prune(&mut counts, child, parents, &rules.required[child]);
+                    min_count.prune(&counts, child, parents, &rules.required[child]);
                 }
             }
             let cover = |(child, parents): (usize, &Vec<usize>)| counts.cover(child, parents).to_vec();

@@ -37,7 +37,7 @@ fn of_table(score: Score, family: &Family, variables: usize) -> f64 {
 /// smallest relation. A family is also charged for the relations that hold its child and cannot
 /// be used: by how much worse its counts predict their rows than its own. On one relation, or on
 /// projections of the same rows, this is the raw score.
-pub fn per_row(score: Score, counts: &mut Counts, child: usize, parents: &[usize]) -> f64 {
+pub fn per_row(score: Score, counts: &Counts, child: usize, parents: &[usize]) -> f64 {
     let family = counts.family(child, parents);
     let (cover, holders) = (counts.cover(child, parents), counts.cover(child, &[]));
     let rows = cover.iter().map(|&relation| counts.totals[relation]).fold(0.0, f64::max);

@@ -32,7 +32,7 @@ use provenance::Provenance;
 use serde::{Deserialize, Serialize};
 use session::Session;
 use skips::Skips;
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 /// The most variables of one model.
 pub const MAX_VARIABLES: usize = 5_000;
@@ -88,7 +88,7 @@ pub struct Network {
     ancestors: Vec<FixedBitSet>,
     /// For each folded name, the variables that have it.
     names: HashMap<String, Vec<usize>>,
-    probabilities: Vec<OnceCell<Array2<f64>>>,
+    probabilities: Vec<OnceLock<Array2<f64>>>,
 }
 
 /// The number of cells in a table over `variables`, which have these `sizes`.
@@ -137,7 +137,7 @@ impl Network {
         for (position, variable) in model.variables.iter().enumerate() {
             names.entry(name_key(&variable.name)).or_default().push(position);
         }
-        let probabilities = vec![OnceCell::new(); count];
+        let probabilities = vec![OnceLock::new(); count];
         Ok(Self {
             name: name.to_owned(),
             model,

@@ -8,7 +8,7 @@ use crate::data::rows::Rows;
 use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::error::{Result, verify};
-use crate::interrupt;
+use crate::{interrupt, parallel};
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -159,24 +159,23 @@ impl Skips {
         let thin = |rows: &&Rows| (rows.len >= 2 * SEARCHED_ROWS).then(|| rows.thinned(rows.len / SEARCHED_ROWS));
         let thinned = relations.iter().map(thin).collect_vec();
         let relations = thinned.iter().zip(relations).map(|(some, all)| some.as_ref().unwrap_or(all)).collect_vec();
-        let mut counters = relations.iter().map(|rows| Counter::new(rows, &sizes)).collect_vec();
-        let mut groups_of = |scope: &Scope| {
+        let counters = relations.iter().map(|rows| Counter::new(rows, &sizes)).collect_vec();
+        let groups_of = |scope: &Scope| {
             let holds_all = |rows: &Rows| scope.variables().iter().all(|&variable| rows.holds(variable));
-            let holders = counters.iter_mut().zip(&relations).filter(|(_, rows)| holds_all(rows));
+            let holders = counters.iter().zip(&relations).filter(|(_, rows)| holds_all(rows));
             let counts = holders.map(|(counter, _)| counter.table(scope)).reduce(|sum, counts| sum.plus(&counts));
             counts.map_or(Vec::new(), |counts| groups(&counts, variables))
         };
 
-        let mut shares = vec![0.0; variables.len()];
-        for &variable in &nullable {
+        let found = parallel::map(&nullable, |&variable| {
             let (rows, known) = totals(&groups_of(&Scope::new([variable], &sizes)));
-            shares[variable] = known / rows;
+            let share = known / rows;
             let own = families.iter().map(Scope::variables).filter(|family| family.contains(&variable));
             let rests =
                 own.map(|family| family.iter().copied().filter(|&other| other != variable).sorted().collect_vec());
             let several = rests.flat_map(|rest| rest.clone().into_iter().combinations(2).chain([rest]));
             let singles = (0..variables.len()).filter(|&other| other != variable).map(|other| vec![other]);
-            let (mut candidates, rivals) = (Vec::new(), &mut skips.of[variable].rivals);
+            let (mut candidates, mut rivals) = (Vec::new(), Vec::new());
             for others in singles.chain(several.filter(|others| others.len() > 1).unique()) {
                 let scope = Scope::new(others.iter().copied().chain([variable]), &sizes);
                 if scope.cells() > MOST_CELLS || others.iter().any(|other| rivals.contains(other)) {
@@ -184,15 +183,17 @@ impl Skips {
                 }
                 let groups = groups_of(&scope);
                 let (together, both_known) = totals(&groups);
-                let expected = together * shares[variable];
+                let expected = together * share;
                 if others.len() == 1 && both_known < NEVER * expected && expected >= EXPECTED_ROWS {
                     rivals.push(others[0]);
                 } else {
                     candidates.extend(Some((scope, skipping(&groups))).filter(|(_, groups)| !groups.is_empty()));
                 }
             }
-            skips.of[variable].filters = without_stand_ins(candidates, variable, &relations);
-        }
+            (share, Skip { filters: without_stand_ins(candidates, variable, &relations), rivals })
+        });
+        let mut shares = vec![0.0; variables.len()];
+        nullable.iter().zip(found).for_each(|(&own, found)| (shares[own], skips.of[own]) = found);
 
         let mut waiting = nullable.into_iter().sorted_by(|&a, &b| shares[b].total_cmp(&shares[a])).collect_vec();
         while !waiting.is_empty() {

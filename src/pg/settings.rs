@@ -65,7 +65,7 @@ pub fn cache_bytes() -> usize {
 }
 
 pub fn limits() -> Limits {
-    Limits { query_bytes: bytes(&QUERY_MEMORY), cache_bytes: cache_bytes() / 2 }
+    Limits { query_bytes: bytes(&QUERY_MEMORY), cache_bytes: cache_bytes() / 2, is_rough: false }
 }
 
 pub fn progress_interval() -> Option<Duration> {

@@ -90,15 +90,16 @@ pub struct Prior {
 pub fn prior(engine: &mut Engine, scope: &Scope) -> Result<Prior> {
     let network = engine.network.clone();
     let coarse = network.groupings().coarse(scope);
-    let (cells, sampled) = match joint_without_evidence(&network, coarse.variables(), EXACT_BYTES + 16 * coarse.cells())
+    let most = margins(&network).relations.iter().map(|relation| relation.rows).fold(0.0, f64::max);
+    let len = ((SAMPLED_TIMES * most) as usize).clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1);
+    let exact_bytes = if engine.limits.is_rough { EXACT_BYTES / SAMPLED_ROWS.1 * len } else { EXACT_BYTES };
+    let (cells, sampled) = match joint_without_evidence(&network, coarse.variables(), exact_bytes + 16 * coarse.cells())
     {
         Err(error) if error.kind == Kind::Limit => {
             let rows = match &engine.adjusted.sample {
                 Some(rows) => rows.clone(),
                 None => {
-                    let most = margins(&network).relations.iter().map(|relation| relation.rows).fold(0.0, f64::max);
-                    let len = ((SAMPLED_TIMES * most) as usize).clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1);
-                    let rows = Rc::new(sample_rows(engine, len.min(SAMPLED_VALUES / network.variables().len()))?);
+                    let rows = Rc::new(sample_rows(&network, len.min(SAMPLED_VALUES / network.variables().len())));
                     engine.adjusted.sample.insert(rows).clone()
                 }
             };

@@ -19,6 +19,7 @@ const TOLERANCE: f64 = 2e-5;
 /// The most rounds, and the most cells times margins in all of them, beyond a few rounds.
 const ROUNDS: (usize, usize) = (12, 200);
 const WORK: usize = 100_000_000;
+const ROUGH_ROUNDS: usize = 8;
 /// A pair's cell of states is never smoothed by more than this share of the rows that know both,
 /// nor by more than so many standard errors.
 const SMOOTHED_SHARE: f64 = 0.0002;
@@ -100,7 +101,8 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
     all.extend(singles.into_iter().map(|(part, totals)| Target { groups: groupings.cells_in(&scope, &part), totals }));
 
     let mut cells = plain.clone();
-    rake(&mut cells, &all, TOLERANCE, (WORK / (scope.cells() * all.len())).clamp(ROUNDS.0, ROUNDS.1));
+    let rounds = (WORK / (scope.cells() * all.len())).clamp(ROUNDS.0, ROUNDS.1);
+    rake(&mut cells, &all, TOLERANCE, if engine.limits.is_rough { ROUGH_ROUNDS } else { rounds });
     let is_held = !relations.is_empty();
     // The noise of a sampled table cancels in the ratio. Within a relation the pairs remove it.
     let is_answer = is_whole && (is_held || sampled.is_none());

@@ -12,7 +12,7 @@ use crate::network::conditional::{Conditional, Parameters};
 use crate::network::{Model, Network};
 use std::rc::Rc;
 
-const LIMITS: Limits = Limits { query_bytes: 1 << 26, cache_bytes: 1 << 26 };
+const LIMITS: Limits = Limits { query_bytes: 1 << 26, cache_bytes: 1 << 26, is_rough: false };
 
 fn variable(position: usize, known: usize, nullable: bool) -> Variable {
     let mut variable =

@@ -4,15 +4,18 @@
 //! relation's own rows are raked instead: wherever they add up, in the groups of another variable,
 //! to clearly more or less than was counted, that variable gets a factor for each group and state.
 
-use crate::data::codes::{either_width, index};
+use crate::data::codes::either_width;
+use crate::data::counter::Counter;
 use crate::data::counting::reweighted;
 use crate::data::rows::Rows;
-use crate::data::table::Table;
-use crate::interrupt;
+use crate::data::table::{Scope, Table};
+use crate::learn::logit::{Logit, Moments};
 use crate::learn::schema::Sample;
 use crate::network::Network;
+use crate::network::conditional::normalize;
 use crate::network::margins::Calibration;
-use itertools::Itertools;
+use crate::parallel;
+use itertools::{Itertools, izip};
 
 /// A relation with fewer variables needs none: its questions fit in a table.
 const FEWEST_VARIABLES: usize = crate::infer::adjust::WHOLE_ROW + 1;
@@ -20,234 +23,191 @@ const MOST_STATES: usize = 64;
 /// The most rows times variables times states of all variables, and the least and most rows, to fit on.
 const WORK: f64 = 1e9;
 const ROWS: (usize, usize) = (2_000, 64_000);
-/// Answers with so many states in all are summed together, so many rows at a time.
-const BATCH_STATES: usize = 16;
-const BLOCK_ROWS: usize = 256;
 const SWEEPS: usize = 3;
 /// The most that one step changes the logarithm of a factor.
-const STEP: f32 = 1.5;
+const STEP: f64 = 1.5;
 
-/// `factors` are those by which each relation is reweighted.
-pub fn fit(network: &Network, samples: &[Sample], factors: &[Vec<Table>]) -> Vec<(usize, Calibration)> {
-    let (relations, count) =
-        (&network.provenance("lrbn_learn").expect("it was learned").relations, network.variables().len());
-    let population = network.model().margins.as_ref().and_then(|margins| margins.population);
-    let mut calibrations = Vec::new();
-    for (position, relation) in relations.iter().enumerate().filter(|(_, own)| own.variables.len() >= FEWEST_VARIABLES)
-    {
-        let is_own = |&variable: &usize| {
-            let holders = relations.iter().positions(|other| other.holds(variable));
-            let best = holders.max_by_key(|&holder| (Some(holder) == population, relations[holder].rows));
-            best == Some(position)
-                && (2..=MOST_STATES).contains(&network.variables()[variable].states.len())
-                && network.parents(variable).iter().all(|&parent| relation.holds(parent))
-        };
-        let targets = relation.variables.iter().copied().filter(is_own).collect_vec();
-        let states: usize = targets.iter().map(|&target| network.sizes()[target]).sum();
-        let (all, affordable) = (&samples[position].rows, (WORK / (states * relation.variables.len()) as f64) as usize);
-        if targets.is_empty() || affordable < ROWS.0.min(all.len) {
-            continue;
-        }
-        let factors = &factors[position];
-        let masses = if factors.is_empty() { all.masses.clone() } else { Some(reweighted(all, factors)) };
-        let mut rows = Rows { len: all.len, columns: all.columns[..count].to_vec(), masses };
-        if rows.len > affordable.min(ROWS.1) {
-            rows = rows.thinned(rows.len.div_ceil(affordable.min(ROWS.1)));
-        }
-        let shares = |variable| {
-            let mut shares = relation.marginal(variable).unwrap_or_default().to_vec();
-            crate::network::conditional::normalize(&mut shares);
-            shares
-        };
-        let marginals = (0..count).map(shares).collect_vec();
-        let mut waiting = &targets[..];
-        while !waiting.is_empty() {
-            let widths = waiting.iter().scan(0, |sum, &target| {
-                *sum += network.variables()[target].states.len();
-                Some(*sum)
-            });
-            let (batch, rest) = waiting.split_at(widths.take_while(|&sum| sum <= BATCH_STATES).count().max(1));
-            let batch = batch.iter().map(|&target| Answers::new(network, &rows, &marginals, target)).collect_vec();
-            let first_sums = sums(&batch, &relation.variables);
-            for (answers, sums) in batch.into_iter().zip(first_sums) {
-                let (target, factors) = (answers.target, answers.calibrate(&relation.variables, sums));
-                calibrations.push((target, Calibration { relation: position, factors }));
-            }
-            waiting = rest;
-        }
-    }
-    calibrations
+/// The calibration of each variable that needs one. `factors` are those by which each relation is
+/// reweighted. Helpers begin on it while the caller does its `own` job.
+pub fn fit_beside<R>(
+    own: impl FnOnce() -> R,
+    network: &Network,
+    samples: &[Sample],
+    factors: &[Vec<Table>],
+) -> (R, Vec<(usize, Calibration)>) {
+    let chosen = izip!(0.., samples, factors)
+        .filter_map(|(relation, sample, factors)| choose(network, relation, &sample.rows, factors))
+        .collect_vec();
+    let grounds = chosen.iter().map(|(relation, _, rows)| Ground::new(network, *relation, rows)).collect_vec();
+    let jobs = grounds.iter().zip(&chosen).flat_map(|(ground, own)| own.1.iter().map(move |&target| (ground, target)));
+    parallel::map_beside(own, jobs, |(ground, target)| {
+        (target, Calibration { relation: ground.relation, factors: Answers::new(ground, target).calibrate() })
+    })
 }
 
-/// For each known state of another variable and each of a target, the sums of the residuals and variances.
-type Sums = Vec<(f32, f32)>;
-
-/// For each of some answers on the same rows, and each of the `others`. Side by side, several
-/// answers cost little more than one.
-fn sums(batch: &[Answers], others: &[usize]) -> Vec<Vec<Sums>> {
-    let (network, rows, whole) =
-        (batch[0].network, batch[0].rows, batch.iter().map(|own| 2 * own.width).sum::<usize>());
-    let mut sums = others.iter().map(|&other| vec![0.0; whole * network.sizes()[other]]).collect_vec();
-    let mut joined = Vec::new();
-    for start in (0..rows.len).step_by(BLOCK_ROWS) {
-        interrupt::check();
-        let block = start..rows.len.min(start + BLOCK_ROWS);
-        let residuals = if let [only] = batch {
-            &only.residuals[block.start * whole..block.end * whole]
-        } else {
-            joined.clear();
-            for row in block {
-                batch.iter().for_each(|own| joined.extend(&own.residuals[row * 2 * own.width..][..2 * own.width]));
-            }
-            &joined
-        };
-        for (&other, sums) in others.iter().zip(&mut sums) {
-            either_width!(rows.column(other), codes => for (&code, own) in codes[start..].iter().zip(residuals.chunks_exact(whole)) {
-                sums[index(code) * whole..][..whole].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
-            });
-        }
-    }
-    let mut offset = 0;
-    let of_answers = |&Answers { width, .. }: &Answers| {
-        offset += 2 * width;
-        let of_other = |(&other, sums): (&usize, &Vec<f32>)| {
-            let known = sums.chunks_exact(whole).take(network.variables()[other].states.len());
-            known
-                .flat_map(|own| (offset - 2 * width..offset - width).map(move |at| (own[at], own[at + width])))
-                .collect()
-        };
-        others.iter().zip(&sums).map(of_other).collect()
+/// The relation, the variables that are calibrated in it, and the rows to do that on.
+fn choose(network: &Network, position: usize, all: &Rows, factors: &[Table]) -> Option<(usize, Vec<usize>, Rows)> {
+    let (model, sizes) = (network.model(), network.sizes());
+    let (relations, population) = (&model.provenance.as_ref()?.relations, model.margins.as_ref()?.population);
+    let relation = Some(&relations[position]).filter(|own| own.variables.len() >= FEWEST_VARIABLES)?;
+    let is_own = |&variable: &usize| {
+        let holders = relations.iter().positions(|other| other.holds(variable));
+        holders.max_by_key(|&holder| (Some(holder) == population, relations[holder].rows)) == Some(position)
+            && (2..=MOST_STATES).contains(&model.variables[variable].states.len())
+            && model.tables[variable].parents.iter().all(|&parent| relation.holds(parent))
     };
-    batch.iter().map(of_answers).collect()
+    let targets = relation.variables.iter().copied().filter(is_own).collect_vec();
+    let states: usize = targets.iter().map(|&target| sizes[target]).sum();
+    let affordable = (WORK / (states * relation.variables.len()) as f64) as usize;
+    if targets.is_empty() || affordable < ROWS.0.min(all.len) {
+        return None;
+    }
+    let masses = if factors.is_empty() { all.masses.clone() } else { Some(reweighted(all, factors)) };
+    let rows = Rows { len: all.len, columns: all.columns[..sizes.len()].to_vec(), masses };
+    let step = rows.len.div_ceil(affordable.min(ROWS.1));
+    Some((position, targets, if step > 1 { rows.thinned(step) } else { rows }))
+}
+
+/// What the answers about all variables of one relation share.
+struct Ground<'a> {
+    network: &'a Network,
+    relation: usize,
+    rows: &'a Rows,
+    counter: Counter<'a>,
+    /// The share of each state of each variable.
+    marginals: Vec<Vec<f64>>,
+}
+
+impl<'a> Ground<'a> {
+    fn new(network: &'a Network, relation: usize, rows: &'a Rows) -> Self {
+        let (own, sizes) =
+            (&network.provenance("lrbn_learn").expect("it was learned").relations[relation], network.sizes());
+        let shares = |variable| {
+            let mut shares = own.marginal(variable).unwrap_or_default().to_vec();
+            normalize(&mut shares);
+            shares
+        };
+        let marginals = (0..sizes.len()).map(shares).collect();
+        Self { network, relation, rows, counter: Counter::new(rows, sizes), marginals }
+    }
+
+    /// The table of `child` as a row meets it, in which a NULL is no evidence. That of the child is
+    /// summed out, and that of a parent stands for all of its states, in their overall shares.
+    fn without_nulls(&self, child: usize, scope: &Scope, target: usize) -> Vec<f64> {
+        let mut cells = self.network.cells(child).to_vec();
+        for ((member, size), stride) in scope.axes().zip(scope.strides()) {
+            if member == target || !self.network.variables()[member].nullable {
+                continue;
+            }
+            let weight = |state: usize| if member == child { 1.0 } else { self.marginals[member][state] };
+            for block in cells.chunks_exact_mut(size * stride) {
+                let (known, null) = block.split_at_mut((size - 1) * stride);
+                null.iter_mut().for_each(|cell| *cell *= weight(size - 1));
+                for (state, cells) in known.chunks_exact(stride).enumerate() {
+                    null.iter_mut().zip(cells).for_each(|(sum, cell)| *sum += weight(state) * cell);
+                }
+            }
+        }
+        cells
+    }
 }
 
 /// The answers about one variable. Rows in which it is NULL count for nothing.
 struct Answers<'a> {
-    network: &'a Network,
+    ground: &'a Ground<'a>,
     target: usize,
-    rows: &'a Rows,
     /// The number of known states.
     width: usize,
-    shares: Vec<f32>,
-    /// For each row, the count less the answer for each state, and then the variance of each.
-    residuals: Vec<f32>,
+    logit: Logit,
+    masses: Vec<f32>,
+}
+
+/// Another variable. Each list has an entry for each of its known states and each of the target's.
+struct Other {
+    variable: usize,
+    counts: Vec<f64>,
+    /// Of the factors.
+    logarithms: Vec<f64>,
+    /// Of their prior.
+    precision: f64,
 }
 
 impl<'a> Answers<'a> {
-    fn new(network: &'a Network, rows: &'a Rows, marginals: &[Vec<f64>], target: usize) -> Self {
-        let width = network.variables()[target].states.len();
-        let mut shares = vec![1.0; rows.len * width];
+    fn new(ground: &'a Ground<'a>, target: usize) -> Self {
+        let (network, rows, width) = (ground.network, ground.rows, ground.network.variables()[target].states.len());
+        let mut logit = Logit::new(&vec![1.0; width], rows.len);
         let tables = network.children(target).iter().copied().chain([target]);
         for child in tables.filter(|&child| network.family(child).all(|member| rows.holds(member))) {
-            interrupt::check();
-            let (scope, cells) =
-                (network.scope(network.family(child)), without_nulls(network, child, marginals, target));
+            let scope = network.scope(network.family(child));
+            let cells = ground.without_nulls(child, &scope, target);
             let stride = scope.strides()[scope.variables().iter().take_while(|&&member| member != target).count()];
-            for (row, shares) in shares.chunks_exact_mut(width).enumerate() {
-                let first = scope.cell(|member| if member == target { 0 } else { rows.column(member).get(row) });
-                shares
-                    .iter_mut()
-                    .zip(cells[first..].iter().step_by(stride))
-                    .for_each(|(share, cell)| *share *= *cell as f32 + 1e-12);
-                normalize(shares);
+            let mut factors = Vec::with_capacity(cells.len());
+            for block in cells.chunks_exact(network.sizes()[target] * stride) {
+                (0..stride).for_each(|first| factors.extend((0..width).map(|state| block[first + state * stride])));
             }
+            logit.multiply(&rows.cells(&scope.filter(|member| member != target)), &factors);
         }
-        let mut answers = Self { network, target, width, shares, residuals: vec![0.0; 2 * rows.len * width], rows };
-        answers.compare();
-        answers
+        let mass = |row: usize| if rows.column(target).get(row) < width { rows.mass(row) as f32 } else { 0.0 };
+        Self { ground, target, width, logit, masses: (0..rows.len).map(mass).collect() }
     }
 
-    fn compare(&mut self) {
-        let both = self.shares.chunks_exact(self.width).zip(self.residuals.chunks_exact_mut(2 * self.width));
-        for (row, (shares, out)) in both.enumerate() {
-            let state = self.rows.column(self.target).get(row);
-            if state >= self.width {
-                continue;
-            }
-            let (mass, (residuals, variances)) = (self.rows.mass(row) as f32, out.split_at_mut(self.width));
-            residuals.iter_mut().zip(shares).for_each(|(residual, share)| *residual = -mass * share);
-            variances.iter_mut().zip(shares).for_each(|(variance, share)| *variance = mass * share * (1.0 - share));
-            residuals[state] += mass;
-        }
+    fn other(&self, variable: usize) -> Other {
+        let (network, sizes) = (self.ground.network, self.ground.network.sizes());
+        let table = self.ground.counter.table(&network.scope([variable, self.target]));
+        let (cells, known) = (table.values(), network.variables()[variable].states.len());
+        let counts = cells.chunks_exact(sizes[self.target]).take(known).flat_map(|own| &own[..self.width]);
+        let logarithms = vec![0.0; self.width * sizes[variable]];
+        Other { variable, counts: counts.copied().collect(), logarithms, precision: 0.0 }
     }
 
-    fn sums(&self, other: usize) -> Sums {
-        sums(std::slice::from_ref(self), &[other]).remove(0).remove(0)
+    /// The count less the answers, and the variance of that.
+    fn residuals(&self, other: &Other) -> Vec<(f64, f64)> {
+        let (column, size) = (self.ground.rows.column(other.variable), self.ground.network.sizes()[other.variable]);
+        let Moments { expected, variances } =
+            either_width!(column, codes => self.logit.moments(codes, size, &self.masses));
+        izip!(&other.counts, expected, variances).map(|(count, expected, own)| (count - expected, own)).collect()
     }
 
-    /// `first_sums` are those by each of the `variables` before any has a factor.
-    fn calibrate(mut self, variables: &[usize], first_sums: Vec<Sums>) -> Vec<(usize, Vec<f32>)> {
-        // For each variable that has factors: the precision of their prior, and their logarithms.
-        let mut fitted: Vec<(usize, f32, Vec<f32>)> = Vec::new();
-        let others = variables.iter().copied().zip(first_sums).filter(|(other, _)| *other != self.target);
-        let clearest =
-            others.filter_map(|(other, sums)| Some((other, spread(&sums)?.1))).sorted_by(|a, b| b.1.total_cmp(&a.1));
-        for (other, _) in clearest {
-            let sums = self.sums(other);
-            if let Some((variance, _)) = spread(&sums) {
-                let mut logarithms = vec![0.0; self.width * self.network.sizes()[other]];
-                self.step(other, &sums, 1.0 / variance, &mut logarithms);
-                fitted.push((other, 1.0 / variance, logarithms));
+    /// The variables that need factors, with those.
+    fn calibrate(mut self) -> Vec<(usize, Vec<f32>)> {
+        let others = (0..self.ground.marginals.len()).filter(|&own| own != self.target && self.ground.rows.holds(own));
+        let missed = others.map(|own| self.other(own)).filter_map(|own| Some((spread(&self.residuals(&own))?.1, own)));
+        let mut fitted = Vec::new();
+        for (_, mut other) in missed.sorted_by(|a, b| b.0.total_cmp(&a.0)) {
+            let residuals = self.residuals(&other);
+            if let Some((variance, _)) = spread(&residuals) {
+                other.precision = 1.0 / variance;
+                self.step(&mut other, &residuals);
+                fitted.push(other);
             }
         }
         for _ in 1..SWEEPS {
-            fitted.iter_mut().for_each(|(other, precision, logarithms)| {
-                self.step(*other, &self.sums(*other), *precision, logarithms)
-            });
+            for other in &mut fitted {
+                self.step(other, &self.residuals(other));
+            }
         }
-        fitted
-            .into_iter()
-            .map(|(other, _, logarithms)| (other, logarithms.into_iter().map(f32::exp).collect()))
-            .collect()
+        let factors = |other: Other| other.logarithms.into_iter().map(|own| own.exp() as f32).collect();
+        fitted.into_iter().map(|other| (other.variable, factors(other))).collect()
     }
 
     /// One of Newton's steps for each factor by itself, shortened since they all move at once.
-    fn step(&mut self, other: usize, sums: &[(f32, f32)], precision: f32, logarithms: &mut [f32]) {
-        let mut changes = vec![1.0; logarithms.len()];
-        for ((logarithm, change), (residual, variance)) in logarithms.iter_mut().zip(&mut changes).zip(sums) {
-            let step = (residual - precision * *logarithm)
-                / (variance * self.width as f32 / (self.width - 1) as f32 + precision);
+    fn step(&mut self, other: &mut Other, residuals: &[(f64, f64)]) {
+        let mut changes = vec![1.0; other.logarithms.len()];
+        let shortening = self.width as f64 / (self.width - 1) as f64;
+        for (logarithm, change, (residual, variance)) in izip!(&mut other.logarithms, &mut changes, residuals) {
+            let step = (residual - other.precision * *logarithm) / (variance * shortening + other.precision);
             let step = if step.is_finite() { step.clamp(-STEP, STEP) } else { 0.0 };
             (*logarithm, *change) = (*logarithm + step, step.exp());
         }
-        either_width!(self.rows.column(other), codes => for (&code, shares) in codes.iter().zip(self.shares.chunks_exact_mut(self.width)) {
-            shares.iter_mut().zip(&changes[index(code) * self.width..]).for_each(|(share, change)| *share *= change);
-            normalize(shares);
-        });
-        self.compare();
+        either_width!(self.ground.rows.column(other.variable), codes => self.logit.multiply(codes, &changes));
     }
-}
-
-/// The table of `child` as a row meets it, in which a NULL is no evidence. That of the child is
-/// summed out, and that of a parent stands for all of its states, in their overall shares.
-fn without_nulls(network: &Network, child: usize, marginals: &[Vec<f64>], target: usize) -> Vec<f64> {
-    let (scope, mut cells) = (network.scope(network.family(child)), network.cells(child).to_vec());
-    for ((member, size), stride) in scope.axes().zip(scope.strides()) {
-        if member == target || !network.variables()[member].nullable {
-            continue;
-        }
-        let weight = |state: usize| if member == child { 1.0 } else { marginals[member][state] };
-        for block in cells.chunks_exact_mut(size * stride) {
-            for offset in 0..stride {
-                block[(size - 1) * stride + offset] =
-                    (0..size).map(|state| weight(state) * block[state * stride + offset]).sum();
-            }
-        }
-    }
-    cells
-}
-
-#[inline]
-fn normalize(shares: &mut [f32]) {
-    let scale = 1.0 / shares.iter().sum::<f32>();
-    shares.iter_mut().for_each(|share| *share = (*share * scale).max(1e-20));
 }
 
 /// If the residuals are clearly larger than chance makes them: the variance of the logarithms of
 /// the factors that would explain that, and how clear it is.
-fn spread(sums: &[(f32, f32)]) -> Option<(f32, f32)> {
+fn spread(residuals: &[(f64, f64)]) -> Option<(f64, f64)> {
     let (mut statistic, mut expected, mut information) = (0.0, 0.0, 0.0);
-    for (residual, variance) in sums {
+    for (residual, variance) in residuals {
         // The half keeps a cell that expects next to nothing from deciding.
         let weight = 1.0 / (variance + 0.5);
         (statistic, expected) = (statistic + residual * residual * weight, expected + variance * weight);

@@ -13,6 +13,7 @@ use crate::data::table::{Scope, Table};
 use crate::data::variable::Variable;
 use crate::error::{Error, Result};
 use crate::learn::schema::Sample;
+use crate::parallel;
 use crate::text::{grouped, quoted_list};
 use itertools::Itertools;
 
@@ -159,18 +160,15 @@ fn by_dependence(
 ) -> Vec<(usize, (usize, usize))> {
     let thinned: Vec<Rows> =
         samples.iter().map(|sample| sample.rows.thinned((sample.rows.len / RANKED_ROWS).max(1))).collect();
-    let mut counters = thinned.iter().map(|rows| Counter::new(rows, &groupings.sizes)).collect_vec();
-    let mut strength = |&(relation, pair): &(usize, (usize, usize))| {
+    let counters = thinned.iter().map(|rows| Counter::new(rows, &groupings.sizes)).collect_vec();
+    let strength = |&(relation, pair): &(usize, (usize, usize))| {
         scopes(groupings, pair, Detail::States)
             .first()
             .map_or(f64::MIN, |scope| dependence(&counters[relation].table(scope)))
     };
-    pairs
-        .into_iter()
-        .map(|pair| (strength(&pair), pair))
-        .sorted_by(|a, b| b.0.total_cmp(&a.0))
-        .map(|(_, pair)| pair)
-        .collect()
+    let ranked =
+        parallel::map(pairs.chunks(BLOCK), |some| some.iter().map(|pair| (strength(pair), *pair)).collect_vec());
+    ranked.into_iter().flatten().sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, pair)| pair).collect()
 }
 
 fn dependence(pair: &Table) -> f64 {

@@ -60,7 +60,7 @@ type Misfit = ([f64; 2], BTreeMap<Vec<usize>, f64>);
 /// For each relation, the fields of its [`crate::network::margins::Fit`]; and the worst tables.
 /// Rounding may have moved each count of the `probes` by `slack` rows.
 pub fn measure(network: &Rc<Network>, probes: &[Vec<Table>], slack: f64) -> Result<(Vec<Misfit>, Vec<Finding>)> {
-    let mut engine = Engine::new(network.clone(), Limits::LEARNING);
+    let mut engine = Engine::new(network.clone(), Limits { is_rough: true, ..Limits::LEARNING });
     let (nothing, mut misfits, mut missed) = (Evidence::none(network), Vec::new(), Vec::new());
     for (relation, probes) in network.provenance("lrbn_learn")?.relations.iter().zip(probes) {
         let (mut all, mut own) = ([Vec::new(), Vec::new()], BTreeMap::new());

@@ -215,14 +215,15 @@ impl Sealed {
         model.margins = Some(self.margins);
 
         let mut network = Rc::new(Network::new("", model)?);
-        let calibrations =
-            if self.calibrates { calibration::fit(&network, samples, &self.factors) } else { Vec::new() };
         let (found, loadings) = across::rehearse(&network, self.extrapolates)?;
         let margins = Rc::get_mut(&mut network).and_then(Network::margins_mut).expect("the engine is gone");
         margins.across = found;
         loadings.iter().try_for_each(|(variable, own)| margins.add_loadings(*variable, own))?;
-        let strengths = across::usual_strengths(&network)?;
-        let (misfits, missed) = misfit::measure(&network, &self.probes, self.slack)?;
+        let measure = || Ok((across::usual_strengths(&network)?, misfit::measure(&network, &self.probes, self.slack)?));
+        let calibrated = if self.calibrates { samples } else { &[] };
+        let (measured, calibrations): (Result<_>, _) =
+            calibration::fit_beside(measure, &network, calibrated, &self.factors);
+        let (strengths, (misfits, missed)) = measured?;
         let mut model = Rc::into_inner(network).expect("the engine is gone").into_model();
         let margins = model.margins.as_mut().expect("just set");
         margins.across.strengths = strengths;

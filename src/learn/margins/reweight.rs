@@ -70,7 +70,7 @@ fn links(variables: &[Variable], samples: &[Sample], totals: &Totals, population
     };
     let single = |link: usize| Scope::new([link], &sizes);
     let links = (0..sizes.len()).filter(|&link| holders(&single(link)).len() > 1).collect_vec();
-    let mut counters = samples.iter().map(|sample| Counter::new(&sample.rows, &sizes)).collect_vec();
+    let counters = samples.iter().map(|sample| Counter::new(&sample.rows, &sizes)).collect_vec();
     let mut differs = vec![false; samples.len()];
     for &link in &links {
         let (holders, variable) = (holders(&single(link)), &variables[link]);

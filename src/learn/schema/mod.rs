@@ -30,12 +30,15 @@ use crate::data::value::Value;
 use crate::data::variable::{Domain, Place, Variable};
 use crate::data::weight::Totals;
 use crate::error::{Error, Result};
-use crate::interrupt;
 use crate::network::finding::{Finding, Skip, What};
 use crate::text::quoted;
+use crate::{interrupt, parallel};
 use identifiers::Role;
 use itertools::Itertools;
 use profile::Profile;
+
+/// So many columns are worked on side by side, which bounds the memory of their sketches.
+const BATCH: usize = 16;
 
 pub struct Schema {
     /// In order of their names, which is how the search breaks ties.
@@ -56,7 +59,7 @@ pub struct Sample {
 impl Sample {
     /// Gives the rows a column for each fine axis.
     pub fn add_pieces(&mut self, groupings: &Groupings) {
-        let pieces = self.numbers.iter().enumerate().map(|(variable, numbers)| {
+        let pieces = parallel::map(self.numbers.iter().enumerate(), |(variable, numbers)| {
             let (numbers, fine) = numbers.as_ref().zip(groupings.pieces(variable))?;
             Some(numbers.encode(fine.states.len(), |point| fine.group(point)))
         });
@@ -126,6 +129,7 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
         let is_ready =
             |profile: &mut Profile| profile.candidate.columns.iter().all(|column| column.relation <= relation);
         let ready = waiting.extract_if(.., is_ready).into_group_map_by(|profile| &profile.candidate.name);
+        let mut batch = Vec::new();
         for (name, mut profiles) in ready.into_iter().sorted_by_key(|(name, _)| *name) {
             profiles.iter_mut().try_for_each(|profile| profile.restore(&spec.weightings[profile.relation], reader))?;
             profile::drop_empty(&mut profiles, &mut findings);
@@ -135,11 +139,15 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
                 Role::Reference => references.push(profiles),
                 Role::JoinKey => {
                     findings.push(Finding::new(name, What::JoinKey));
-                    kept.extend(encode(profiles, spec, &mut findings)?);
+                    batch.push(profiles);
                 }
-                Role::Variable => kept.extend(encode(profiles, spec, &mut findings)?),
+                Role::Variable => batch.push(profiles),
+            }
+            if batch.len() == BATCH {
+                kept.extend(encode_all(std::mem::take(&mut batch), spec, &mut findings)?);
             }
         }
+        kept.extend(encode_all(batch, spec, &mut findings)?);
     }
     for profiles in references.into_iter().sorted_by_key(|profiles| &profiles[0].candidate.name) {
         let (name, components) =
@@ -175,6 +183,16 @@ pub fn read(spec: &Spec, sources: &[Source], reader: &mut dyn Reader) -> Result<
     }
     samples.iter_mut().enumerate().for_each(|(relation, own)| spreading::rows(&mut own.rows, relation, &variables));
     Ok((Schema { variables, findings }, samples))
+}
+
+fn encode_all(batch: Vec<Vec<Profile>>, spec: &Spec, findings: &mut Vec<Finding>) -> Result<Vec<Encoded>> {
+    let results = parallel::map(batch, |profiles| {
+        let mut own = Vec::new();
+        (encode(profiles, spec, &mut own), own)
+    });
+    let (encoded, found): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    findings.extend(found.into_iter().flatten());
+    encoded.into_iter().flatten_ok().collect()
 }
 
 /// Makes the variable of some columns, unless it has to be skipped.

@@ -27,7 +27,7 @@ pub struct Profile<'a> {
     pub witnesses: Option<Vec<Value>>,
     pub totals: Totals,
     pub kept_rows: usize,
-    kept_masses: Option<std::rc::Rc<[f64]>>,
+    kept_masses: Option<std::sync::Arc<[f64]>>,
 }
 
 impl<'a> Profile<'a> {

@@ -11,11 +11,11 @@ use crate::data::column::Wanted;
 use crate::data::encoder::Encoder;
 use crate::data::notation::Notation;
 use crate::data::scan::{Scan, too_many_values};
-use crate::data::sketch::Sketch;
 use crate::data::source::{Reader, Source};
 use crate::data::value::Value;
 use crate::error::{Error, Result};
 use crate::learn::spec::{Binning, Candidate, ColumnSpec, Spec};
+use crate::parallel;
 use crate::text::quoted;
 use itertools::Itertools;
 
@@ -102,15 +102,19 @@ pub fn scan<'a>(
         for (profile, (_, _, witnesses)) in profiles.iter_mut().zip(&mut columns) {
             profile.witnesses = witnesses.take().or(profile.witnesses.take());
         }
-        let mut sketch_bytes = 0;
-        let judge = |profile: &mut Profile| {
-            profile.count();
-            let outcome = outcome(profile);
-            sketch_bytes += profile.unlisted.as_ref().map_or(0, Sketch::bytes);
-            profile.unlisted.iter_mut().filter(|_| sketch_bytes > SKETCH_BYTES).for_each(Sketch::abandon);
-            outcome
-        };
-        let outcomes = profiles.iter_mut().map(judge).collect_vec();
+        let (mut outcomes, mut sketch_bytes) = (Vec::new(), 0);
+        for batch in profiles.chunks_mut(super::BATCH) {
+            outcomes.extend(parallel::map(&mut *batch, |profile| {
+                profile.count();
+                outcome(profile)
+            }));
+            for sketch in batch.iter_mut().flat_map(|profile| &mut profile.unlisted) {
+                sketch_bytes += sketch.bytes();
+                if sketch_bytes > SKETCH_BYTES {
+                    sketch.abandon();
+                }
+            }
+        }
         if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Usable | Outcome::Useless)) {
             profiles.extend(useless);
             return Ok((scan, profiles));

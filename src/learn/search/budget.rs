@@ -5,14 +5,19 @@ use crate::network::elimination::Order;
 use crate::network::graph::{Graph, Parents};
 use itertools::Itertools;
 
-/// The cells that eliminating all variables may form, and more for each state of any variable,
-/// so that one with very many states can still have neighbours.
-const CELLS: f64 = (1 << 21) as f64;
+/// The cells that eliminating all variables may form: the first of these, and more for each variable
+/// and for a pair of its size, up to the second.
+const CELLS: (f64, f64) = ((1 << 18) as f64, (1 << 21) as f64);
+const CELLS_PER_VARIABLE: f64 = 16_384.0;
+/// More come on top for each state, so that a variable with very many can still have neighbours.
 const CELLS_PER_STATE: f64 = 256.0;
 const MOST_CELLS: f64 = (1 << 23) as f64;
 /// Once a dense part of the graph has used that up, the rest may still take edges that each cost
 /// this part of it, until it is spent twice.
 const CHEAP_EDGE: f64 = 1.0 / 256.0;
+/// Seeking a new order is costly. It may fail so often, and this much more often for each edge that fits.
+const PATIENCE: f64 = 64.0;
+const PATIENCE_PER_EDGE: f64 = 0.125;
 
 #[derive(Clone)]
 pub struct Budget<'a> {
@@ -21,15 +26,19 @@ pub struct Budget<'a> {
     /// The order that served last, and what it cost then.
     order: Vec<usize>,
     spent: f64,
+    /// How many more times a new order may be sought in vain.
+    patience: f64,
 }
 
 impl<'a> Budget<'a> {
     /// What the `required` edges cost comes on top.
     pub fn new(sizes: &'a [usize], required: &Parents) -> Self {
-        let mut budget = Self { sizes, cells: 0.0, spent: 0.0, order: (0..sizes.len()).collect() };
+        let mut budget = Self { sizes, cells: 0.0, spent: 0.0, patience: PATIENCE, order: (0..sizes.len()).collect() };
         let least = budget.cheapest(required);
         let states: usize = sizes.iter().sum();
-        budget.cells = least.total + (CELLS + CELLS_PER_STATE * states as f64).min(MOST_CELLS);
+        let of_variables: f64 = sizes.iter().map(|&size| CELLS_PER_VARIABLE + (size as f64).powi(2)).sum();
+        budget.cells =
+            least.total + ((CELLS.0 + of_variables).min(CELLS.1) + CELLS_PER_STATE * states as f64).min(MOST_CELLS);
         budget.order = least.variables;
         budget
     }
@@ -57,18 +66,20 @@ impl<'a> Budget<'a> {
     fn fits(&mut self, parents: &Parents, cells: f64) -> bool {
         let graph = Graph::new(parents);
         let mut order = self.as_before(&graph);
-        if order.total > cells {
+        if order.total > cells && self.patience >= 1.0 {
             order = self.anew(&graph).or_cheaper(order);
+            self.patience -= f64::from(order.total > cells);
         }
         let fits = order.total <= cells;
         if fits {
             (self.order, self.spent) = (order.variables, order.total);
+            self.patience += PATIENCE_PER_EDGE;
         }
         fits
     }
 
     /// If the graph is not affordable, keeps its most valuable edges that are.
-    pub fn prune(&mut self, scorer: &mut Scorer, parents: &mut Parents) {
+    pub fn prune(&mut self, scorer: &Scorer, parents: &mut Parents) {
         if self.fits(parents, self.cells) {
             return;
         }

@@ -37,13 +37,20 @@ pub struct Relative {
     pub is_required: bool,
 }
 
+/// The families that were scored, and the cells of their tables.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    pub families: usize,
+    pub cells: f64,
+}
+
 pub struct Choices<'a, 'b, 'c> {
-    scorer: &'c mut Scorer<'a, 'b>,
+    scorer: &'c Scorer<'a, 'b>,
     /// For each variable, the parents it may take beside the required ones.
     candidates: Parents,
     relatives: Vec<Rc<[Relative]>>,
     scores: Vec<HashMap<Mask, f64>>,
-    families_scored: usize,
+    effort: Effort,
 }
 
 fn bits(mask: Mask) -> impl Iterator<Item = Mask> {
@@ -55,16 +62,11 @@ fn bits(mask: Mask) -> impl Iterator<Item = Mask> {
 impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
     /// A variable's candidates are those that score best as its only parent, even if they lose by
     /// themselves, and those for which it is among the very best.
-    pub fn new(scorer: &'c mut Scorer<'a, 'b>) -> Self {
+    pub fn new(scorer: &'c Scorer<'a, 'b>, strongest: &Parents) -> Self {
         let (count, required) = (scorer.variables(), &scorer.rules.required);
-        let strongest = |child: usize| {
-            let ranking = scorer.ranking(child, &required[child], 0..count);
-            ranking.iter().take(STRONGEST).map(|(other, _)| *other).collect()
-        };
-        let strongest: Parents = (0..count).map(strongest).collect();
         let candidates = (0..count).map(|child| {
             let mutual = (0..count).filter(|&other| strongest[other].iter().take(MUTUAL).contains(&child));
-            let all = strongest[child].iter().copied().chain(mutual).unique();
+            let all = strongest[child].iter().take(STRONGEST).copied().chain(mutual).unique();
             all.filter(|other| !required[child].contains(other)).take(CANDIDATES).sorted().collect()
         });
         let candidates: Parents = candidates.collect();
@@ -81,11 +83,11 @@ impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
                 .collect()
         });
         let (relatives, scores) = (relatives.collect(), vec![HashMap::default(); count]);
-        Self { scorer, candidates, relatives, scores, families_scored: 0 }
+        Self { scorer, candidates, relatives, scores, effort: Effort::default() }
     }
 
-    pub fn families_scored(&self) -> usize {
-        self.families_scored
+    pub fn effort(&self) -> Effort {
+        self.effort
     }
 
     pub fn relatives(&self, variable: usize) -> Rc<[Relative]> {
@@ -115,7 +117,9 @@ impl<'a, 'b, 'c> Choices<'a, 'b, 'c> {
         let (parents, counts) = (self.parents(child, mask), &self.scorer.counts);
         let cells = counts.table_cells(child, &parents);
         let is_large = mask.count_ones() > 1 && cells > counts.most_rows().max(LARGE_CELLS) / 2.0;
-        self.families_scored += usize::from(!is_large);
+        if !is_large {
+            self.effort = Effort { families: self.effort.families + 1, cells: self.effort.cells + cells };
+        }
         let score = if is_large { f64::NEG_INFINITY } else { self.scorer.compute(child, &parents) };
         self.scores[child].insert(mask, score);
         score

@@ -2,17 +2,24 @@
 
 use super::budget::Budget;
 use super::scorer::{GAIN, Scorer, with, without};
-use crate::interrupt;
+use crate::data::table::PerVariable;
 use crate::learn::options::Score;
 use crate::network::graph::{Graph, Parents};
+use crate::{interrupt, parallel};
+use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 /// So many of a variable's best-ranked additions are scored at each step, since under `shrinkage`
 /// the ranking is only an estimate.
 const TRIED: usize = 2;
 /// Under `shrinkage`, so many of them are ranked again after one was made.
 const RECONSIDERED: usize = 10;
+/// A round makes the moves that gain at least this part of what its best one does, so that weak
+/// edges do not use up the budget.
+const ROUND_SHARE: f64 = 0.5;
+/// A variable gets no more parents once so many of its moves were not affordable.
+const REFUSALS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Change {
@@ -24,36 +31,99 @@ enum Change {
 /// A change to the edge from a parent to a child.
 type Move = (Change, usize, usize);
 
+/// How much is changed before the moves are scored again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// The best move.
+    OneMove,
+    /// The best moves that change different variables. Deletions and reversals are scored only at first, and
+    /// whenever no addition gains.
+    Rounds,
+}
+
 /// `parents` must be affordable.
-pub fn climb(scorer: &mut Scorer, budget: &mut Budget, mut parents: Parents) -> Parents {
-    let mut additions: Vec<Vec<usize>> =
-        (0..parents.len()).map(|child| scorer.additions(child, &parents[child], 0..parents.len())).collect();
-    let mut unaffordable = HashSet::default();
-    'climb: loop {
-        for step @ (change, parent, child) in gainful_moves(scorer, &parents, &additions, &unaffordable) {
-            let mut changed = parents.clone();
-            changed[child] =
-                if change == Change::Add { with(&parents[child], parent) } else { without(&parents[child], parent) }
-                    .to_vec();
-            if change == Change::Reverse {
-                changed[parent] = with(&parents[parent], child).to_vec();
+pub fn climb(scorer: &Scorer, budget: &mut Budget, mut parents: Parents, pace: Pace) -> Parents {
+    let (count, mut refusals) = (parents.len(), vec![0; parents.len()]);
+    let mut additions =
+        parallel::map(0..count, |child| scorer.additions(child, &parents[child], scorer.candidates(child, &parents)));
+    let (mut unaffordable, mut only_adds) = (HashSet::default(), false);
+    loop {
+        let mut made: Vec<Move> = Vec::new();
+        let (mut is_changed, mut ancestors) = (vec![false; count], Graph::new(&parents).ancestors());
+        let moves = parallel::map(0..count, |child| {
+            let is_open = |step: Move| {
+                let is_wanted = if step.0 == Change::Add { refusals[child] < REFUSALS } else { !only_adds };
+                is_wanted && !unaffordable.contains(&step)
+            };
+            gainful_moves(scorer, &parents, &ancestors, (child, &additions[child]), is_open)
+        });
+        // Ties go to earlier names.
+        let mut least_gain = 0.0;
+        for (gain, step) in moves.into_iter().flatten().sorted_by(|a, b| b.0.total_cmp(&a.0)) {
+            if gain < least_gain {
+                break;
             }
-            if change != Change::Delete && !budget.affords(&changed) {
-                unaffordable.insert(step);
+            if changed(step).any(|variable| is_changed[variable]) || makes_cycle(&parents, &ancestors, step) {
                 continue;
             }
-            for variable in [parent, child].into_iter().filter(|&variable| changed[variable] != parents[variable]) {
-                let among = if scorer.score == Score::Shrinkage && change == Change::Add {
-                    nearby(&changed, &additions, parent, child)
-                } else {
-                    (0..parents.len()).collect()
-                };
-                additions[variable] = scorer.additions(variable, &changed[variable], among.into_iter());
+            apply(&mut parents, step);
+            if step.0 != Change::Delete && !budget.affords(&parents) {
+                apply(&mut parents, opposite(step));
+                unaffordable.insert(step);
+                refusals[step.2] += 1;
+                continue;
             }
-            parents = changed;
-            continue 'climb;
+            changed(step).for_each(|variable| is_changed[variable] = true);
+            made.push(step);
+            least_gain = least_gain.max(ROUND_SHARE * gain);
+            if pace == Pace::OneMove {
+                break;
+            }
+            ancestors = Graph::new(&parents).ancestors();
         }
-        return parents;
+        if made.is_empty() && !only_adds {
+            return parents;
+        }
+        only_adds = pace == Pace::Rounds && !made.is_empty();
+        let stale = made.iter().flat_map(|&step| changed(step).map(move |variable| (variable, step))).collect_vec();
+        let ranked = parallel::map(&stale, |&(variable, (change, parent, child))| {
+            let among = if scorer.score == Score::Shrinkage && change == Change::Add {
+                nearby(&parents, &additions, parent, child)
+            } else {
+                scorer.candidates(variable, &parents).collect()
+            };
+            scorer.additions(variable, &parents[variable], among.into_iter())
+        });
+        stale.into_iter().zip(ranked).for_each(|((variable, _), ranked)| additions[variable] = ranked);
+    }
+}
+
+/// The variables whose parents a move changes.
+fn changed((change, parent, child): Move) -> impl Iterator<Item = usize> {
+    (change == Change::Reverse).then_some(parent).into_iter().chain([child])
+}
+
+fn opposite((change, parent, child): Move) -> Move {
+    match change {
+        Change::Add => (Change::Delete, parent, child),
+        Change::Delete => (Change::Add, parent, child),
+        Change::Reverse => (Change::Reverse, child, parent),
+    }
+}
+
+fn apply(parents: &mut Parents, (change, parent, child): Move) {
+    let own = &parents[child];
+    parents[child] = if change == Change::Add { with(own, parent) } else { without(own, parent) }.to_vec();
+    if change == Change::Reverse {
+        parents[parent] = with(&parents[parent], child).to_vec();
+    }
+}
+
+fn makes_cycle(parents: &Parents, ancestors: &[FixedBitSet], (change, parent, child): Move) -> bool {
+    match change {
+        Change::Add => ancestors[parent].contains(child),
+        Change::Delete => false,
+        Change::Reverse => parents[child].iter().any(|&other| other != parent && ancestors[other].contains(parent)),
     }
 }
 
@@ -70,35 +140,25 @@ fn nearby(parents: &Parents, additions: &[Vec<usize>], parent: usize, child: usi
     (0..parents.len()).filter(is_near).collect()
 }
 
-/// The moves that gain and keep the graph acyclic, the best first. Ties go to earlier names.
+/// The moves of edges into `child` that are open, keep the graph acyclic and gain, with their gains.
 fn gainful_moves(
-    scorer: &mut Scorer,
+    scorer: &Scorer,
     parents: &Parents,
-    additions: &[Vec<usize>],
-    unaffordable: &HashSet<Move>,
-) -> Vec<Move> {
-    let ancestors = Graph::new(parents).ancestors();
-    let present: Vec<f64> = parents.iter().enumerate().map(|(child, own)| scorer.get(child, own)).collect();
-    let mut moves = Vec::new();
-    for (child, own) in parents.iter().enumerate() {
-        interrupt::check();
-        let can_add = |&&parent: &&usize| {
-            !ancestors[parent].contains(child) && !unaffordable.contains(&(Change::Add, parent, child))
-        };
-        for &parent in additions[child].iter().filter(can_add).take(TRIED) {
-            moves.push((scorer.get(child, &with(own, parent)) - present[child], (Change::Add, parent, child)));
+    ancestors: &[FixedBitSet],
+    (child, additions): (usize, &[usize]),
+    is_open: impl Fn(Move) -> bool,
+) -> Vec<(f64, Move)> {
+    interrupt::check();
+    let is_legal = |&step: &Move| is_open(step) && !makes_cycle(parents, ancestors, step);
+    let added = additions.iter().map(|&parent| (Change::Add, parent, child)).filter(is_legal).take(TRIED);
+    let removed = iproduct!(&parents[child], [Change::Delete, Change::Reverse]).map(|own| (own.1, *own.0, child));
+    let gain = |child: usize, after: PerVariable| scorer.get(child, &after) - scorer.get(child, &parents[child]);
+    let with_gain = |step @ (change, parent, _): Move| match change {
+        Change::Add => (gain(child, with(&parents[child], parent)), step),
+        Change::Delete => (gain(child, without(&parents[child], parent)), step),
+        Change::Reverse => {
+            (gain(child, without(&parents[child], parent)) + gain(parent, with(&parents[parent], child)), step)
         }
-        for &parent in own {
-            let loss = present[child] - scorer.get(child, &without(own, parent));
-            moves.push((-loss, (Change::Delete, parent, child)));
-            let has_other_path = own.iter().any(|&other| other != parent && ancestors[other].contains(parent));
-            let reversal = (Change::Reverse, parent, child);
-            if loss.is_finite() && !has_other_path && !unaffordable.contains(&reversal) {
-                moves.push((scorer.get(parent, &with(&parents[parent], child)) - present[parent] - loss, reversal));
-            }
-        }
-    }
-    moves.retain(|(gain, _)| *gain >= GAIN);
-    moves.sort_by(|a, b| b.0.total_cmp(&a.0));
-    moves.into_iter().map(|(_, step)| step).collect()
+    };
+    added.chain(removed.filter(is_legal)).map(with_gain).filter(|(gain, _)| *gain >= GAIN).collect()
 }

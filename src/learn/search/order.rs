@@ -6,7 +6,7 @@
 //! variables again. Its budget is a number of families scored, so neither the machine nor the way
 //! of counting changes the result.
 
-use super::choices::{Choice, Choices, Relative};
+use super::choices::{Choice, Choices, Effort, Relative};
 use super::scorer::{GAIN, Scorer};
 use crate::interrupt;
 use crate::network::graph::{Graph, Parents};
@@ -17,6 +17,9 @@ use std::collections::VecDeque;
 
 /// Shaking ends when so many shakes for each variable have found nothing better.
 const PATIENCE: usize = 15;
+/// It also ends once the families scored have so many cells for each variable. Large tables are slow
+/// to count, and the climb changes them anyway.
+const SHAKEN_CELLS: f64 = 100_000.0;
 /// The most edges that one shake reverses.
 const REVERSALS: usize = 4;
 
@@ -36,19 +39,22 @@ struct OrderSearch<'a, 'b, 'c> {
     waiting: VecDeque<usize>,
 }
 
-pub fn search(scorer: &mut Scorer, seed: u64) -> Parents {
+pub fn search(scorer: &Scorer, strongest: &Parents, seed: u64) -> Parents {
     let (count, is_second_attempt) = (scorer.variables(), scorer.rules.links_use_all_relations);
     let order = first_order(&scorer.rules.required);
-    let mut search = OrderSearch::new(Choices::new(scorer), order);
+    let mut search = OrderSearch::new(Choices::new(scorer, strongest), order);
     search.waiting.extend(0..count);
     search.improve();
 
     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
     // Shaking may score as many families as reaching the first optimum did. The second attempt is
     // for a graph that the guide undervalues, so a better optimum of the guide is no use to it.
-    let limit = if is_second_attempt { 0 } else { 2 * search.choices.families_scored() };
+    let first = search.choices.effort();
+    let is_spent = |now: Effort| {
+        is_second_attempt || now.families >= 2 * first.families || now.cells >= SHAKEN_CELLS * count as f64
+    };
     let mut fruitless = 0;
-    while fruitless < PATIENCE * count && search.choices.families_scored() < limit {
+    while fruitless < PATIENCE * count && !is_spent(search.choices.effort()) {
         let before = search.state.clone();
         search.shake(rng);
         search.improve();

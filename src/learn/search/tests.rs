@@ -48,9 +48,9 @@ struct Constraints<'a> {
 
 fn learned(relations: &[Rows], score: Score, method: Search, given: &Constraints) -> Parents {
     let relations = relations.iter().collect_vec();
-    let mut counts = Counts::new(&relations, &SIZES, None);
+    let counts = Counts::new(&relations, &SIZES, None);
     let rules = Rules::new(&["a", "b", "c", "d"], given.required, given.forbidden, given.max_parents, &counts).unwrap();
-    let found = search(&mut counts, &rules, Method { score, search: method, seed: 0 });
+    let found = search(&counts, &rules, Method { score, search: method, seed: 0 });
     assert_eq!(found.elimination.iter().copied().sorted().collect_vec(), ALL);
     found.parents
 }
@@ -108,11 +108,11 @@ fn assert_best(found: &Parents, allowed: impl Fn(&Parents) -> bool, value: impl 
 fn projections_of_the_same_rows_have_the_textbook_score() {
     let rows = sample(&DIAMOND, 300, 1);
     let relations = [&relation(&rows, &[0, 1, 2]), &relation(&rows, &[1, 2, 3])];
-    let mut counts = Counts::new(&relations, &SIZES, None);
+    let counts = Counts::new(&relations, &SIZES, None);
     let families = [(0, &[][..]), (1, &[2]), (1, &[0, 2]), (2, &[3]), (3, &[1, 2])];
     for (score, (child, parents)) in iproduct!(TEXTBOOK, families) {
         let wanted = textbook_score(score, &rows, child, parents);
-        assert!((score::per_row(score, &mut counts, child, parents) - wanted).abs() < 1e-6, "{score:?} of {child}");
+        assert!((score::per_row(score, &counts, child, parents) - wanted).abs() < 1e-6, "{score:?} of {child}");
     }
 }
 

@@ -1,6 +1,8 @@
 //! The main effect of one parent: a factor for each of its states and each of the child's.
 
-use crate::learn::gamma::Product;
+use crate::data::kernels::kernel;
+use crate::learn::gamma::{ln, sum_pairs};
+use crate::learn::logit::Moments;
 use itertools::izip;
 
 const FIRST_KAPPA: f64 = 3.0;
@@ -12,8 +14,9 @@ const LIGHT_KAPPA: f64 = 0.3;
 const CHARGED: f64 = 0.75;
 
 pub struct Effect {
-    /// For each row, where this parent's state starts in `factors`.
-    pub starts: Vec<usize>,
+    /// This parent's state in each row.
+    pub groups: Vec<u16>,
+    pub states: usize,
     pub factors: Vec<f64>,
     kappa: f64,
     is_kappa_fixed: bool,
@@ -23,18 +26,12 @@ pub struct Effect {
     freedom: f64,
 }
 
-/// Sums over the rows, for each factor.
-pub struct Sums {
-    pub observed: Vec<f64>,
-    pub expected: Vec<f64>,
-    pub information: Vec<f64>,
-}
-
 impl Effect {
-    pub fn new(starts: Vec<usize>, states: usize, size: usize) -> Self {
+    pub fn new(groups: Vec<u16>, states: usize, size: usize) -> Self {
         let freedom = (1.0 - 1.0 / size as f64) * (1.0 - 1.0 / states as f64);
         Self {
-            starts,
+            groups,
+            states,
             factors: vec![1.0; states * size],
             kappa: FIRST_KAPPA,
             is_kappa_fixed: false,
@@ -47,44 +44,52 @@ impl Effect {
         (self.kappa, self.is_kappa_fixed) = ((self.kappa * by).max(self.kappa.min(LIGHT_KAPPA)), true);
     }
 
-    /// One step of iterative proportional fitting, and one of MacKay's rule for κ. Returns the
-    /// ratio of each new factor to the old.
-    pub fn update(&mut self, Sums { observed, mut expected, information }: Sums) -> Vec<f64> {
-        self.information = information;
-        let mut changes = self.factors.clone();
-        expected.iter_mut().zip(&self.factors).for_each(|(expected, factor)| *expected /= factor);
-        let set = |effect: &mut Self| {
-            for (factor, observed, expected) in izip!(&mut effect.factors, &observed, &expected) {
-                *factor = (observed + effect.kappa) / (expected + effect.kappa);
-            }
-        };
-        set(self);
-        if !self.is_kappa_fixed {
-            let precision = self.freedom * self.kappa + 1e-12;
-            let determined: f64 = self.information.iter().map(|known| known / (known + precision)).sum();
-            self.kappa = ((self.freedom * determined + 1e-9) / (2.0 * self.spread() + 1e-12)).clamp(KAPPAS.0, KAPPAS.1);
-            set(self);
-        }
-        changes.iter_mut().zip(&self.factors).for_each(|(before, after)| *before = after / *before);
-        changes
-    }
-
-    /// Minus the log density of the factors, for each unit of κ.
-    fn spread(&self) -> f64 {
-        let mut product = Product::default();
-        self.factors.iter().for_each(|&factor| product.multiply(factor));
-        (self.factors.iter().map(|factor| factor - 1.0).sum::<f64>() - product.ln()).max(0.0)
-    }
-
     /// What the effect costs in nats.
     pub fn cost(&self) -> f64 {
-        CHARGED * (self.kappa * self.spread() + occam(self.information.iter().copied(), self.freedom, self.kappa))
+        CHARGED * (self.kappa * spread(&self.factors) + occam(&self.information, self.freedom, self.kappa))
     }
 }
 
-/// The nats that it takes to pin down parameters of this information, from a prior of `precision`.
-pub fn occam(information: impl Iterator<Item = f64>, freedom: f64, precision: f64) -> f64 {
-    let (mut product, scale) = (Product::default(), 1.0 / (freedom * precision + 1e-12));
-    information.for_each(|known| product.multiply(1.0 + known * scale));
-    freedom * product.ln() / 2.0
+kernel! {
+    /// One step of iterative proportional fitting, and one of MacKay's rule for κ. Returns the
+    /// ratio of each new factor to the old.
+    pub fn update(effect: &mut Effect, observed: &[f64], moments: Moments) -> Vec<f64> {
+        let Moments { mut expected, variances } = moments;
+        let mut factors = vec![0.0; observed.len()];
+        expected.iter_mut().zip(&effect.factors).for_each(|(expected, factor)| *expected /= factor);
+        set_factors(&mut factors, observed, &expected, effect.kappa);
+        if !effect.is_kappa_fixed {
+            let precision = effect.freedom * effect.kappa + 1e-12;
+            let determined = sum_pairs(&variances, &variances, |known, _| known / (known + precision));
+            let kappa = (effect.freedom * determined + 1e-9) / (2.0 * spread(&factors) + 1e-12);
+            effect.kappa = kappa.clamp(KAPPAS.0, KAPPAS.1);
+            set_factors(&mut factors, observed, &expected, effect.kappa);
+        }
+        effect.information = variances;
+        let mut changes = std::mem::replace(&mut effect.factors, factors);
+        changes.iter_mut().zip(&effect.factors).for_each(|(before, after)| *before = after / *before);
+        changes
+    }
+}
+
+#[inline(always)]
+fn set_factors(factors: &mut [f64], observed: &[f64], expected: &[f64], kappa: f64) {
+    for (factor, observed, expected) in izip!(factors, observed, expected) {
+        *factor = (observed + kappa) / (expected + kappa);
+    }
+}
+
+kernel! {
+    /// Minus the log density of the factors, for each unit of κ.
+    fn spread(factors: &[f64]) -> f64 {
+        sum_pairs(factors, factors, #[inline(always)] |factor, _| factor - 1.0 - ln(factor)).max(0.0)
+    }
+}
+
+kernel! {
+    /// The nats that it takes to pin down parameters of this information, from a prior of `precision`.
+    pub fn occam(information: &[f64], freedom: f64, precision: f64) -> f64 {
+        let scale = 1.0 / (freedom * precision + 1e-12);
+        freedom * sum_pairs(information, information, #[inline(always)] |known, _| ln(1.0 + known * scale)) / 2.0
+    }
 }

@@ -1,10 +1,11 @@
 //! The steps of fitting the model to one table.
 
-use super::effect::{Effect, Sums, occam};
+use super::effect::{Effect, occam, update};
 use crate::data::table::Table;
 use crate::interrupt;
 use crate::learn::counts::{Combination, Family};
-use crate::learn::gamma::Product;
+use crate::learn::gamma::Draws;
+use crate::learn::logit::Logit;
 use crate::network::conditional::{Conditional, Parameters, Prior, normalize};
 use itertools::izip;
 
@@ -42,15 +43,22 @@ pub struct Hierarchy<'a> {
     base: Vec<f64>,
     effects: Vec<Effect>,
     /// The prior of each row, once there are effects.
-    priors: Vec<f64>,
+    priors: Option<Logit>,
+    /// The count in each row and state, and in each row.
+    cells: Draws<(u32, u16)>,
+    totals: Draws<()>,
 }
 
 impl<'a> Hierarchy<'a> {
     /// Starts with the child's own distribution as the prior of every row.
     pub fn new(family: &'a Family) -> Self {
         let (base, effects, priors) = Default::default();
-        let rows = family.rows().collect();
-        let mut model = Self { family, rows, alpha: f64::INFINITY, likelihood: 0.0, base, effects, priors };
+        let rows = family.listed_rows();
+        let counts = (0..).zip(&rows).flat_map(|(at, row)| row.counts().map(move |own| ((at, own.0 as u16), own.1)));
+        let cells = Draws::new(family.cells().len(), counts);
+        let totals = Draws::new(rows.len(), rows.iter().map(|row| ((), row.total)));
+        let (alpha, likelihood) = (f64::INFINITY, 0.0);
+        let mut model = Self { family, rows, alpha, likelihood, base, effects, priors, cells, totals };
         model.fit_base();
         let is_root = family.parent_sizes().is_empty();
         model.alpha = if is_root { ALPHAS.1 } else { FIRST_ALPHA };
@@ -67,10 +75,6 @@ impl<'a> Hierarchy<'a> {
         1.0 / (1.0 + (row.total - 1.0).max(0.0) / (self.alpha + 1.0))
     }
 
-    fn prior(&self, row: usize) -> &[f64] {
-        if self.priors.is_empty() { &self.base } else { &self.priors[row * self.family.size..][..self.family.size] }
-    }
-
     pub fn fit_base(&mut self) {
         let mut base = vec![1.0 / self.family.size as f64; self.family.size];
         for row in &self.rows {
@@ -85,10 +89,10 @@ impl<'a> Hierarchy<'a> {
         let size = self.family.size;
         let parents = self.family.parents();
         for (&states, stride) in parents.sizes().iter().zip(parents.strides()) {
-            let starts = self.rows.iter().map(|row| (row.index as u32 / stride as u32 % states as u32) as usize * size);
-            self.effects.push(Effect::new(starts.collect(), states, size));
+            let groups = self.rows.iter().map(|row| (row.index as u32 / stride as u32 % states as u32) as u16);
+            self.effects.push(Effect::new(groups.collect(), states, size));
         }
-        self.priors = self.base.repeat(self.rows.len());
+        self.priors = Some(Logit::new(&self.base, self.rows.len()));
         // Rows will lie nearer to their priors than before.
         self.scale_alpha(STEP * STEP);
     }
@@ -108,50 +112,34 @@ impl<'a> Hierarchy<'a> {
         let weights: Vec<f64> = self.rows.iter().map(|row| self.weight(row)).collect();
         let observed = |effect: &Effect| {
             let mut observed = vec![0.0; effect.factors.len()];
-            for (row, weight, start) in izip!(&self.rows, &weights, &effect.starts) {
+            for (row, weight, &group) in izip!(&self.rows, &weights, &effect.groups) {
+                let start = usize::from(group) * size;
                 row.counts().for_each(|(state, count)| observed[start + state] += weight * count);
             }
             observed
         };
         let observed: Vec<Vec<f64>> = self.effects.iter().map(observed).collect();
+        let masses: Vec<f32> = self.rows.iter().zip(&weights).map(|(row, own)| (own * row.total) as f32).collect();
+        let priors = self.priors.as_mut().expect("effects were added");
         for _ in 0..sweeps {
             for (effect, observed) in self.effects.iter_mut().zip(&observed) {
-                interrupt::check();
-                let (mut expected, mut information) = (vec![0.0; observed.len()], vec![0.0; observed.len()]);
-                for (row, weight, &start, prior) in
-                    izip!(&self.rows, &weights, &effect.starts, self.priors.chunks_exact(size))
-                {
-                    let mass = weight * row.total;
-                    for (expected, information, prior) in
-                        izip!(&mut expected[start..][..size], &mut information[start..][..size], prior)
-                    {
-                        *expected += mass * prior;
-                        *information += mass * prior * (1.0 - prior);
-                    }
-                }
-                let changes = effect.update(Sums { observed: observed.clone(), expected, information });
-                for (prior, &start) in self.priors.chunks_exact_mut(size).zip(&effect.starts) {
-                    let changes = &changes[start..][..size];
-                    let scale = 1.0 / prior.iter().zip(changes).map(|(prior, change)| prior * change).sum::<f64>();
-                    prior.iter_mut().zip(changes).for_each(|(prior, change)| *prior *= change * scale);
-                }
+                let changes = update(effect, observed, priors.moments(&effect.groups, effect.states, &masses));
+                priors.multiply(&effect.groups, &changes);
             }
         }
     }
 
     fn likelihood(&self, alpha: f64) -> f64 {
-        let (mut above, mut below) = (Product::default(), Product::default());
-        for (index, row) in self.rows.iter().enumerate() {
-            let prior = self.prior(index);
-            row.counts().for_each(|(state, count)| above.rise((alpha * prior[state]).max(1e-100), count));
-            below.rise(alpha, row.total);
-        }
-        above.ln() - below.ln()
+        self.cells.ln_risings(alpha) - self.totals.ln_risings(alpha)
     }
 
     /// Climbs by a fixed factor, and then to the top of a parabola.
     pub fn fit_alpha(&mut self) {
         interrupt::check();
+        match &self.priors {
+            Some(priors) => self.cells.set_shares(|(row, state)| priors.share(row as usize, state.into())),
+            None => self.cells.set_shares(|(_, state)| self.base[usize::from(state)].max(1e-30)),
+        }
         let mut alpha = self.alpha.clamp(ALPHAS.0 * STEP, ALPHAS.1 / STEP);
         let [mut low, mut middle, mut high] = [alpha / STEP, alpha, alpha * STEP].map(|alpha| self.likelihood(alpha));
         while high > middle + 0.05 && alpha * STEP * STEP <= ALPHAS.1 {
@@ -172,8 +160,8 @@ impl<'a> Hierarchy<'a> {
         let is_root = self.family.parent_sizes().is_empty();
         let mass: f64 =
             self.rows.iter().map(|row| if is_root { row.total } else { self.weight(row) * row.total }).sum();
-        let information = self.base.iter().map(|share| mass * share * (1.0 - share));
-        let cost = occam(information, 1.0 - 1.0 / self.family.size as f64, 1.0)
+        let information: Vec<f64> = self.base.iter().map(|share| mass * share * (1.0 - share)).collect();
+        let cost = occam(&information, 1.0 - 1.0 / self.family.size as f64, 1.0)
             + self.effects.iter().map(Effect::cost).sum::<f64>();
         let effects = self.effects.iter().map(|effect| effect.factors.clone()).collect();
         Fit {

@@ -20,7 +20,7 @@ const FINAL_ROUNDS: usize = 3;
 /// The part of the best α and κ that stored tables keep.
 const LOOSENING: f64 = 0.1;
 /// An only parent's effect has a factor for every cell of the table. Past so many it is not fitted.
-const LONE_EFFECT_CELLS: usize = 1 << 18;
+pub const LONE_EFFECT_CELLS: usize = 1 << 18;
 
 /// What a parent must add to the evidence, in nats. More variables offer more chance findings.
 pub fn parent_cost(variables: usize) -> f64 {

@@ -1,7 +1,7 @@
 //! A quick guess of what one more parent would gain, to choose which deserve a fit.
 
 use crate::learn::counts::Family;
-use itertools::{Itertools, izip};
+use itertools::izip;
 
 /// Added to a variance, so that a cell which expects next to nothing cannot decide a test.
 const FLOOR: f64 = 0.5;
@@ -12,7 +12,7 @@ pub fn promise(family: &Family, probabilities: &[f64]) -> f64 {
     let (size, states) = (family.size, *family.parent_sizes().last().expect("the new parent"));
     let (mut residuals, mut variances) = (vec![0.0; states * size], vec![0.0; states * size]);
     let (mut any, mut counts) = (ChiSquare::default(), vec![0.0; size]);
-    let rows = family.rows().collect_vec();
+    let rows = family.listed_rows();
     let mut rest = &rows[..];
     while let Some(first) = rest.first() {
         let old_row = first.index / states;

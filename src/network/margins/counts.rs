@@ -53,10 +53,11 @@ impl Margin {
         match &self.unlisted {
             Unlisted::Nothing => false,
             Unlisted::Anywhere => true,
-            Unlisted::Within(groups) => groups
-                .iter()
-                .zip(self.table.scope().states(cell))
-                .any(|(groups, own)| groups.binary_search(&(own as u16)).is_ok()),
+            Unlisted::Within([first, second]) => {
+                let width = self.table.scope().sizes().last().map_or(1, |&size| size as u32);
+                let has = |groups: &[u16], own: u32| groups.binary_search(&(own as u16)).is_ok();
+                has(first, cell as u32 / width) || has(second, cell as u32 % width)
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::pg::catalog::slot::Slot;
 use crate::pg::progress::Progress;
 use crate::pg::relations::Relations;
 use crate::pg::sys::call::{Answer, Call};
-use crate::pg::sys::{array, guc, message, relation, role, session, text};
+use crate::pg::sys::{array, guc, message, relation, role, session, text, threads};
 use crate::pg::tenancy::Dependence;
 use crate::text::{counted, quoted, quoted_list};
 use itertools::Itertools;
@@ -111,7 +111,7 @@ fn learn_named(call: &Call, names: &[String], model: Option<String>, replace: bo
     let name = model.unwrap_or_else(|| sources.iter().map(|source| &source.bare).join("_"));
     let slot = slot(&schema, &name, replace, &sources, options);
     slot.check()?;
-    let _progress = Progress::start(&name);
+    let (_progress, _helpers) = (Progress::start(&name), threads::helpers());
     let session = Dependence::of(&relations.uses)?.record(&schema)?;
     let mut learned = relations.read(|relations| learn::learn(&sources, options, None, relations))?;
     learned.session = session;
@@ -134,7 +134,7 @@ pub fn refresh(call: &Call) -> Answer {
         let message = format!("must be able to SET ROLE to the owner of model {}", quoted(&name));
         return Err(Error::new(Kind::NotPermitted, message).detail("A refresh reads the relations as the owner."));
     }
-    let _progress = Progress::start(&name);
+    let (_progress, _helpers) = (Progress::start(&name), threads::helpers());
     let before = &network.model().session;
     // Relations that lie beside the extension follow it when its schema is renamed.
     let renamed = before.schema.as_ref().filter(|old| !relation::schema_exists(old)).map(|old| format!("{old}."));

@@ -1,6 +1,6 @@
 //! Safe wrappers around the server's C interface.
 //!
-//! They share three grounds for soundness. A backend has one thread. pgrx turns an error raised by
+//! They share three grounds for soundness. Only the backend's own thread calls them. pgrx turns an error raised by
 //! a `pg_sys` function into a panic, so destructors run. And a datum is read or returned only as the
 //! type that the server has for it: a [`call::Call`] checks arguments against the function's
 //! declaration, and results are [`datum::Typed`].
@@ -26,6 +26,7 @@ pub mod snapshot;
 pub mod spi;
 mod state;
 pub mod text;
+pub mod threads;
 pub mod types;
 pub mod unwind;
 pub mod uses;
