@@ -3,6 +3,8 @@
 Entry points, each of which prints Markdown:
 
     accuracy   answers against the SQL join, and KL against other learners
+    agreement  answers within one table against its own GROUP BY
+    fusion     fused and synthetic rows, beside a forest and a hot deck
     paper      the experiments of the paper that lrbn implements
     speed      learning time and memory, beside other learners
     scoring    the cost of asking

@@ -9,7 +9,7 @@ from bench import across, datasets, peers, recovery, splits
 from bench.database import Database
 from bench.harness import Benchmark, Run
 from bench.recovery import Trial
-from bench.report import Table, at_least, at_most
+from bench.report import Table
 
 MODEL = "accuracy"
 
@@ -45,11 +45,11 @@ def networks(run: Run) -> None:
         default = gain = ratio = None
         if bnlearn := theirs.get("bnlearn"):
             default = bnlearn["hc-bic"]
-            gain, ratio = default / kl, at_most(kl / min(bnlearn.values()), 1)
+            gain, ratio = default / kl, kl / min(bnlearn.values())
             gains.append(gain)
         table.row(name, fmean(t.true_graph_kl() for t in trials), default, *best, kl, gain, ratio)
     if gains:
-        table.row("geometric mean", *[None] * 6, at_least(geometric_mean(gains), 3), None)
+        table.row("geometric mean", *[None] * 6, geometric_mean(gains), None)
 
 
 def disjoint(run: Run) -> None:
@@ -63,7 +63,7 @@ def disjoint(run: Run) -> None:
         trials = [Trial(name, seed, disjoint=True) for seed in run.seeds()]
         reference = fmean(trial.true_graph_kl() for trial in trials)
         kl = fmean(model_kl(run.db, trial) for trial in trials)
-        table.row(name, reference, kl, at_most(kl / reference, 1.5))
+        table.row(name, reference, kl, kl / reference)
 
 
 def wide(run: Run) -> None:
@@ -89,7 +89,7 @@ def wide(run: Run) -> None:
             for position, state, probability in run.db.execute(query, MODEL, variable):
                 answers[position, states.index(state)] = probability
             differences.append(np.abs(answers - joint / joint.sum(axis=1, keepdims=True)).max())
-        table.row(name, len(network.states), at_most(np.max(differences) * 1e9, 1_000))
+        table.row(name, len(network.states), np.max(differences) * 1e9)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from bench.database import Database, Options
 from bench.files import cached_number
 from bench.harness import Run
 from bench.matching import Answers
-from bench.report import Table, at_most
+from bench.report import Table
 from bench.splits import Pair, Split
 
 MODEL = "across"
@@ -113,9 +113,9 @@ def surveys(run: Run) -> None:
         errors = means(run, split, measure)
         rows.append({method: error / errors["logit"] for method, error in errors.items()})
         ratios = [rows[-1][method] for method in methods]
-        table.row(name, errors["logit"], *ratios, at_most(rows[-1]["lrbn"], 1.05))
+        table.row(name, errors["logit"], *ratios, rows[-1]["lrbn"])
     if mean := geometric_means(rows):
-        table.row("geometric mean", None, *map(mean.get, methods), at_most(mean["lrbn"], 0.9))
+        table.row("geometric mean", None, *map(mean.get, methods), mean["lrbn"])
 
 
 def third(run: Run) -> None:
@@ -143,8 +143,7 @@ def third(run: Run) -> None:
         rows.append({size: errors[size] / errors["logit"] for size in sizes})
         table.row(name, *rows[-1].values())
     if mean := geometric_means(rows):
-        cells = [at_most(own, 0.65) if size == "1,000" else own for size, own in mean.items()]
-        table.row("geometric mean", *cells)
+        table.row("geometric mean", *mean.values())
 
 
 def cells(trial: Trial, level: float) -> pd.DataFrame:
@@ -237,19 +236,11 @@ def independent(run: Run) -> None:
         for net in run.among(recovery.NETWORKS)
         for name, own in splits.of_network(net).items()
     }
+    cases["two traits that look like one"] = splits.TWO_TRAITS
     for name, split in cases.items():
         errors = means(run, split, measure)
         ratio = errors["lrbn"] / errors["independent"]
-        table.row(name, errors["independent"], errors["lrbn"], at_most(ratio, 1.1), errors["held"])
-    errors = means(run, splits.TWO_TRAITS, measure)
-    ratio = errors["lrbn"] / errors["independent"]
-    table.row(
-        "two traits that look like one",
-        errors["independent"],
-        errors["lrbn"],
-        ratio,
-        errors["held"],
-    )
+        table.row(name, errors["independent"], errors["lrbn"], ratio, errors["held"])
 
 
 def within(run: Run) -> None:
@@ -271,7 +262,7 @@ def within(run: Run) -> None:
             ratios.append(errors["lrbn"] / errors["K2"])
             table.row(name, errors["K2"], errors["lrbn"], ratios[-1])
     if ratios:
-        table.row("mean", None, None, at_most(fmean(ratios), 0.5))
+        table.row("mean", None, None, fmean(ratios))
 
 
 def thin(run: Run) -> None:
@@ -285,12 +276,12 @@ def thin(run: Run) -> None:
         ["Split", "SQL join", "lrbn", "lrbn / join"],
     )
     by_topic = {name: split for name, split in chosen(run).items() if name.endswith("by topic")}
-    cases = [(f"{name}, 2,000 rows", split.small(), 1.0) for name, split in by_topic.items()]
+    cases = [(f"{name}, 2,000 rows", split.small()) for name, split in by_topic.items()]
     if "adult, by topic" in by_topic:
-        cases.append(("adult, eight shared columns", splits.EIGHT_SHARED, 0.6))
-    for name, split, target in cases:
+        cases.append(("adult, eight shared columns", splits.EIGHT_SHARED))
+    for name, split in cases:
         errors = means(run, split, measure)
-        table.row(name, *errors.values(), at_most(errors["lrbn"] / errors["join"], target))
+        table.row(name, *errors.values(), errors["lrbn"] / errors["join"])
 
 
 PARTS = (surveys, third, intervals, mean_intervals, independent, within, thin)

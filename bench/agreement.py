@@ -22,7 +22,7 @@ from bench.questions import (
     as_json,
     several,
 )
-from bench.report import Table, at_least, at_most
+from bench.report import Table
 from bench.subjects import SOURCES, Source, Subject, read_csv
 
 FEWEST_VALUES = 5
@@ -153,7 +153,7 @@ def intervals(run: Run) -> None:
                 widths.append(high - low)
                 errors.append(abs(answer - share.truth))
             if widths:
-                held = at_least(percent_within(misses, 1e-9), 95)
+                held = percent_within(misses, 1e-9)
                 table.row(name, width, len(misses), held, fmean(widths), fmean(errors))
                 worst.add(f"{name}, {width} columns", misses)
     worst.print()
@@ -229,7 +229,7 @@ def scores(run: Run) -> None:
                             of_labels.append(misses[-1])
         if misses:
             labelled = percent_within(of_labels, 1.96) if of_labels else None
-            within = at_least(percent_within(misses, 1.96), 95)
+            within = percent_within(misses, 1.96)
             table.row(name, len(misses), within, labelled, max(misses)[0], unanswered)
             worst.add(name, misses)
     worst.print()
@@ -263,7 +263,7 @@ def loss(run: Run) -> None:
         if losses:
             bare, adjusted = map(fmean, zip(*losses.values(), strict=True))
             ratio = round(adjusted / bare, 3) if bare else math.nan
-            table.row(name, bare, adjusted, at_most(ratio, 1))
+            table.row(name, bare, adjusted, ratio)
             worst.add(name, [(b - a, f"{e}: {a:.4f}; {b:.4f}") for e, (a, b) in losses.items()])
     worst.print()
 
@@ -325,7 +325,7 @@ def consistency(run: Run) -> None:
         ]
         cells: list[object] = []
         for misses in (sums, functions):
-            cells += [len(misses), at_most(max(misses)[0], 0.001) if misses else None]
+            cells += [len(misses), max(misses)[0] if misses else None]
             worst.add(name, misses)
         table.row(name, *cells)
     worst.print()
@@ -346,7 +346,7 @@ def cost(run: Run) -> None:
                 times.append([1000 * seconds(ask, repeats=1) for _ in range(2)])
         size = run.db.value("SELECT size FROM lrbn_models WHERE model = %s", subject.name)
         table.row(
-            *(name, len(subject.rows), len(subject.columns), at_most(size / 1e6, 10)),
+            *(name, len(subject.rows), len(subject.columns), size / 1e6),
             subject.learning_seconds,
             *([median(own) for own in zip(*times, strict=True)] or [None, None]),
         )

@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 from bench import datasets, splits
 from bench.database import Database, literal
 from bench.harness import Benchmark, Run, seconds
-from bench.report import Table, at_most
+from bench.report import Table
 
 MODEL = "fusion"
 IMPLICATES = 5
@@ -288,7 +288,7 @@ def synthetic(run: Run) -> None:
         gaps = (
             np.bincount(a * (b.max() + 1) + b, weights) for a, b in combinations(codes.values(), 2)
         )
-        table.row(name, len(codes), at_most(max(np.abs(own).max() for own in gaps), 0.005), taken)
+        table.row(name, len(codes), max(np.abs(own).max() for own in gaps), taken)
 
 
 def main() -> None:

@@ -85,7 +85,7 @@ class Benchmark:
         )
 
     def main(self, settings: Mapping[str, str] = WARM_CACHE) -> None:
-        """Fails if a part could not be run; a missed target is a result, and only reported."""
+        """Fails only if a part could not be run, whatever the figures are."""
         options = self.parser.parse_args()
         settings = {**settings, **dict(setting.split("=", 1) for setting in options.set)}
         compared = [name for key, name in self._peers.items() if key in options.peers]

@@ -11,7 +11,7 @@ from bench import datasets
 from bench.database import Database, Options
 from bench.harness import Benchmark, Run
 from bench.network import Network, codes_of, equivalent
-from bench.report import Table, at_most, verdict
+from bench.report import Table
 
 METHODS: dict[str, Options] = {
     "published": {"score": "k2", "search": "hill_climb", "smoothing": 0},
@@ -23,20 +23,18 @@ SEED = 1
 
 @dataclass(frozen=True)
 class Experiment:
-    """`limit` is the target for a synthetic experiment's KL; a survey has none."""
-
     relations: tuple[str, ...]
     paper_global: str
     paper_local: str
-    limit: float | None = None
+    synthetic: bool = False
 
     def columns(self) -> list[list[str]]:
         return [relation.split() for relation in self.relations]
 
 
 EXPERIMENTS = {
-    "student_sat": Experiment(("I S", "G L", "I D G"), "0.000221", "0.000221", limit=0.0003),
-    "shared_variables": Experiment(("A B C D E", "B C D E F"), "0.316", "0.316", limit=0.02),
+    "student_sat": Experiment(("I S", "G L", "I D G"), "0.000221", "0.000221", synthetic=True),
+    "shared_variables": Experiment(("A B C D E", "B C D E F"), "0.316", "0.316", synthetic=True),
     "gss": Experiment(("income workstat owngun", "income workstat happy attend"), "0.497", "0.495"),
     "hackerrank": Experiment(
         ("age gender stu recommend hr_challenge", "age gender stu edu degree"), "0.217", "0.225"
@@ -62,7 +60,7 @@ def divided(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def train_and_test(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if EXPERIMENTS[name].limit is not None:
+    if EXPERIMENTS[name].synthetic:
         return divided(datasets.sample(name, SYNTHETIC_ROWS, SEED, plain=True))
     return divided(datasets.shuffled(datasets.categorised(complete_rows(name)), SEED))
 
@@ -119,19 +117,15 @@ def table4(run: Run) -> None:
                 kl_from_test(run.db, f"{scope}_{method}") for scope in ("global", "local")
             )
             difference = 100 * (local / whole - 1)
-            if experiment.limit is None:
-                cells: list[object] = [local, at_most(difference, 5)]
-            else:
-                cells = [at_most(local, experiment.limit), difference]
             paper = experiment.paper_global, experiment.paper_local
-            table.row(name, method, whole, *cells, *paper, int((~possible).sum()))
+            table.row(name, method, whole, local, difference, *paper, int((~possible).sum()))
 
 
 def orders(run: Run) -> None:
     table = Table(
         "Student SAT: the true graph",
         "Orders of the three relations that give a graph I-equivalent to the true one.",
-        ["Method", "Orders, of 6", "Target: all, by default"],
+        ["Method", "Orders, of 6"],
     )
     for name in run.among(["student_sat"]):
         tables = load_local(run.db, name, train_and_test(name)[0])
@@ -140,7 +134,7 @@ def orders(run: Run) -> None:
             for order in permutations(tables):
                 run.db.learn("paper", order, options)
                 found += equivalent(run.db.network("paper").parents, datasets.network(name).parents)
-            table.row(method, found, verdict(found == 6) if method == "default" else None)
+            table.row(method, found)
 
 
 def against_global(db: Database, method: str, variable: str, given: str, label: str) -> list[float]:

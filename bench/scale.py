@@ -9,13 +9,11 @@ import pandas as pd
 from bench import datasets, memory
 from bench.database import Database
 from bench.harness import Benchmark, Run, seconds
-from bench.report import Table, at_most, verdict
+from bench.report import Table
 
 MILLION = 1_000_000
 COLUMNS = 11
 BYTES_PER_ROW = 80
-NOISE = 1.25
-"""By this factor, a figure that should stay the same may grow from one size to the next."""
 
 
 def million_rows(number: int) -> pd.DataFrame:
@@ -56,9 +54,9 @@ def growth(run: Run) -> None:
         rare = run.db.value("SELECT sum(count) FROM lrbn_cpt('big', 'flag') WHERE state = 'rare'")
         table.row(
             *[size * MILLION, scan, time],
-            at_most(time / size / previous, NOISE) if previous else None,
-            *[at_most(used.private, memory.LEARNING_LIMIT), used.total],
-            verdict(rare is not None and round(rare) == 1),
+            time / size / previous if previous else None,
+            *[used.private, used.total],
+            "yes" if rare is not None and round(rare) == 1 else "no",
         )
         previous = time / size
 

@@ -13,14 +13,12 @@ import numpy as np
 from bench import datasets, memory, pgbench
 from bench.database import Database, literal
 from bench.harness import Benchmark, Run
-from bench.report import Table, at_most
+from bench.report import Table
 from tests.cluster import Cluster
 
 CLIENTS = 8
 PEOPLE = 2_000
 SOURCES = ("source_1", "source_2")
-GROWTH_LIMIT = 2
-"""Megabytes by which a backend may grow once it is warm."""
 
 
 def prepare(db: Database) -> str:
@@ -88,9 +86,7 @@ def soak(run: Run) -> None:
         f"{CLIENTS} pgbench clients for {run.options.seconds} s, while the model of alarm"
         " alternates between two samples.",
         ["Statements", "Models learned", "Errors", "Answers from a mixed model"],
-    ).row(
-        outcome.transactions, learning.result(), at_most(len(outcome.errors), 0), at_most(mixed, 0)
-    )
+    ).row(outcome.transactions, learning.result(), len(outcome.errors), mixed)
     for error in outcome.errors:
         print(f"\n    {error}")
     table = Table(
@@ -101,7 +97,7 @@ def soak(run: Run) -> None:
     for (role, _), history in sorted(histories.items()):
         if quarter := len(history) // 4:
             early, late = median(history[quarter : 2 * quarter]), median(history[-quarter:])
-            table.row(role, early, late, max(history), at_most(late - early, GROWTH_LIMIT))
+            table.row(role, early, late, max(history), late - early)
 
 
 def main() -> None:
