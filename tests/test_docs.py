@@ -58,6 +58,17 @@ def test_sql_examples(page, tmp_path):
         assert psql(cluster, "postgres", script, tmp_path)
 
 
+def test_the_worked_example_has_the_figures_that_it_quotes(db):
+    page = ROOT / "docs/method.md"
+    *setup, online, young, degree, _ = sql_of(page).split(";")
+    db.run(";".join(setup))
+    for query in (online, young, degree):
+        probability, low, high, lower, upper, basis = db.row(query)
+        row = f"| {probability:.3f} | {low:.2f} to {high:.2f} | `{basis.split(';')[0]}` |"
+        assert row in page.read_text(encoding="utf-8")
+    assert (round(lower, 2), upper) == (0.36, 1)
+
+
 def assert_prints_a_probability(command, cluster, db):
     psql(cluster, db.name, "\\i shop.sql\nSELECT lrbn_learn('purchases', 'demographics');")
     assert re.search(r"\b0\.\d+|\d%", run(command, cluster, db.name))
