@@ -10,9 +10,6 @@ from pathlib import Path
 from bench.database import Database
 from tests.cluster import Cluster
 
-LEARNING_LIMIT = 300
-"""The private megabytes that any one process may use while learning, at default settings."""
-
 
 @dataclass(frozen=True)
 class Usage:

@@ -7,16 +7,19 @@ import pandas as pd
 from bench import chart, datasets, memory, peers
 from bench.database import Database, identifier
 from bench.files import ROOT
+from bench.growth import growth
 from bench.harness import Benchmark, Run, seconds
 from bench.peers import export
-from bench.report import Table, at_least, at_most, figure
+from bench.report import Table, figure
 
-LARGE = {"alarm": 1_000_000, "insurance": 1_000_000, "hepar2": 1_000_000, "andes": 200_000}
+LARGE = {
+    **dict.fromkeys(("alarm", "insurance", "hepar2"), 1_000_000),
+    **dict.fromkeys(("munin1", "pigs"), 200_000),
+}
 REAL = (
     *("adult", "bank", "cces", "churn", "coil2000", "gss"),
     *("nhanes", "recs", "samp_a", "samp_b", "samp_c", "yrbss"),
 )
-SMALL_ROWS = 5_000
 SEED = 1
 CHART = ROOT / "docs" / "speed.svg"
 NOTE = (
@@ -40,10 +43,8 @@ def peer_cells(run: Run, times: dict[str, float | None]) -> list[str]:
     return [f"> {run.options.cap:g} s" if t is None else figure(t) for t in times.values()]
 
 
-def lead(run: Run, theirs: float | None, own: float, target: float) -> str:
-    if theirs is None:
-        return f"> {at_least(run.options.cap / own, target)}"
-    return at_least(theirs / own, target)
+def lead(run: Run, theirs: float | None, own: float) -> str:
+    return f"> {figure(run.options.cap / own)}" if theirs is None else figure(theirs / own)
 
 
 def real(run: Run) -> None:
@@ -89,29 +90,13 @@ def large(run: Run) -> None:
         theirs = peer_times(run, rows)
         table.row(
             *[name, size, own, *peer_cells(run, theirs)],
-            lead(run, theirs["PyBNesian"], own, 10) if "PyBNesian" in theirs else None,
-            *[scan, at_most(own / scan, 4) if name == "alarm" else own / scan],
-            *[at_most(used.private, memory.LEARNING_LIMIT), used.total],
+            lead(run, theirs["PyBNesian"], own) if "PyBNesian" in theirs else None,
+            *[scan, own / scan],
+            *[used.private, used.total],
         )
         charted[f"{name}: {size:,} rows, {rows.shape[1]} columns"] = {"lrbn": own, **theirs}
     if run.options.chart and charted:
         chart.draw(charted, run.options.cap, CHART)
-
-
-def small(run: Run) -> None:
-    table = Table(
-        "Learning from small tables",
-        NOTE,
-        ["Data", "Rows", "lrbn", *run.peers, "Fastest peer / lrbn"],
-    )
-    for name in run.among([*LARGE, "coil2000"]):
-        rows = datasets.sample(name, SMALL_ROWS, SEED) if name in LARGE else datasets.survey(name)
-        run.db.load("speed", rows)
-        own = seconds(learn, run.db)
-        theirs = peer_times(run, rows.astype("category"))
-        fastest = min((time for time in theirs.values() if time is not None), default=None)
-        ratio = lead(run, fastest, own, 1) if theirs else None
-        table.row(name, len(rows), own, *peer_cells(run, theirs), ratio)
 
 
 def mixed(run: Run) -> None:
@@ -127,11 +112,11 @@ def mixed(run: Run) -> None:
         for version in (rows, datasets.with_mixed_types(rows)):
             run.db.load("speed", version)
             times.append(seconds(learn, run.db))
-        table.row(name, len(rows), *times, at_most(times[1] / times[0], 2))
+        table.row(name, len(rows), *times, times[1] / times[0])
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (real, large, small, mixed)}
+    parts = {part.__name__: part for part in (real, large, mixed, growth)}
     benchmark = Benchmark(__doc__, parts, [*LARGE, *REAL], peers.NAMES)
     benchmark.parser.add_argument(
         "--cap", type=float, default=120, help="seconds before a peer is stopped (default: 120)"

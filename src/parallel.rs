@@ -14,6 +14,10 @@ use std::time::Duration;
 /// While the caller waits for the helpers' last items, it looks for a cancel so often.
 const PATIENCE: Duration = Duration::from_millis(10);
 
+/// A thread that runs out of memory while it starts ends the process. So none is started unless the
+/// system would grant this much for each.
+const SPARE_BYTES: usize = 256 << 20;
+
 struct Pool {
     threads: ThreadPool,
     must_stop: Arc<AtomicBool>,
@@ -27,13 +31,16 @@ thread_local! {
 pub struct Helpers(Option<Pool>);
 
 impl Helpers {
-    /// Starts up to `most` threads, as far as there are idle cores and the system allows.
+    /// Starts up to `most` threads, as far as there are further cores and the system allows.
     pub fn start(most: usize) -> Self {
         let count = most.min(std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1));
         let must_stop = Arc::<AtomicBool>::default();
         let flag = must_stop.clone();
         let builder = ThreadPoolBuilder::new().num_threads(count).start_handler(move |_| interrupt::obey(flag.clone()));
-        let threads = (count > 0).then(|| builder.build().ok()).flatten();
+        let has_room = std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(count * SPARE_BYTES).is_ok();
+        let threads = (count > 0 && has_room).then(|| builder.build().ok()).flatten();
+        // Waits until all have started, while that room is still there.
+        threads.iter().for_each(|threads| _ = threads.broadcast(|_| ()));
         Self(POOL.replace(threads.map(|threads| Pool { threads, must_stop })))
     }
 }

@@ -16,6 +16,8 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 /// Unwinding itself allocates a little, so this much is held back until it starts.
 const RESERVE_BYTES: usize = 64 << 10;
@@ -29,8 +31,10 @@ unsafe extern "C-unwind" {
     fn free(block: *mut c_void);
 }
 
+/// Whichever thread fails first releases it.
+static RESERVE: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+
 thread_local! {
-    static RESERVE: Cell<*mut c_void> = const { Cell::new(null_mut()) };
     /// The last error raised under [`guard`]. It lives in the first of the contexts.
     static RAISED: Cell<*mut ErrorData> = const { Cell::new(null_mut()) };
     static CONTEXTS: Cell<[MemoryContext; 2]> = const { Cell::new([null_mut(); 2]) };
@@ -58,7 +62,7 @@ pub fn install(after_failure: fn()) {
 
 fn release_reserve() {
     // SAFETY: the block is null or comes from malloc, and nothing points into it.
-    unsafe { free(RESERVE.replace(null_mut())) }
+    unsafe { free(RESERVE.swap(null_mut(), AcqRel)) }
 }
 
 /// PostgreSQL calls this for every report, after the callbacks of inner frames have added their
@@ -141,8 +145,8 @@ fn out_of_memory() -> ErrorData {
 pub(super) unsafe fn guard<T>(work: impl FnOnce() -> Result<T>) -> T {
     // SAFETY: the frame is taken off the stack on every path, and nothing is left to drop at the jump.
     unsafe {
-        if RESERVE.get().is_null() {
-            RESERVE.set(malloc(RESERVE_BYTES));
+        if RESERVE.load(Acquire).is_null() {
+            RESERVE.store(malloc(RESERVE_BYTES), Release);
         }
         let (handler, previous) = (pg_sys::PG_exception_stack, pg_sys::error_context_stack);
         let mut frame = pg_sys::ErrorContextCallback { previous, callback: Some(keep_report), arg: null_mut() };
