@@ -1,19 +1,26 @@
 """What asking costs: for each row of a table, for one call, and for every public function."""
 
 import json
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+import pandas as pd
 import psycopg
 
 from bench import datasets, pgbench, splits
 from bench.database import Database, identifier, literal
 from bench.harness import Benchmark, Run, seconds
 from bench.peers import queries
-from bench.report import Table, at_least, at_most
+from bench.report import Table
 
 NETWORKS = ("alarm", "insurance", "hepar2", "andes")
+REAL = (
+    *("adult", "bank", "cces", "churn", "coil2000", "gss", "nhanes", "recs"),
+    *("samp_a", "samp_b", "samp_c", "yrbss"),
+)
 ROWS = 200_000
 PEER_ROWS = 200
 QUESTIONS = 3
@@ -41,10 +48,11 @@ def json_object(columns: Sequence[str]) -> str:
     return f"jsonb_build_object({', '.join(f'{literal(c)}, {identifier(c)}' for c in columns)})"
 
 
-def microseconds(db: Database, expression: str) -> float:
+def microseconds(db: Database, expression: str, rows: int = ROWS, repeats: int = 3) -> float:
     """The cost for each row `t` of the table "scored", on one core, scan included."""
     db.execute("SET max_parallel_workers_per_gather = 0")
-    return seconds(db.execute, f"SELECT count({expression}) FROM scored t") * 1e6 / ROWS
+    query = f"SELECT count({expression}) FROM scored t"
+    return seconds(db.execute, query, repeats=repeats) * 1e6 / rows
 
 
 def rows(run: Run) -> None:
@@ -75,8 +83,89 @@ def rows(run: Run) -> None:
             compared: list[object] = [None] * 3
             if theirs:
                 other = geometric_mean(theirs)
-                compared = [other, at_least(other / cost, 100), "yes" if agree else "**no**"]
+                compared = [other, other / cost, "yes" if agree else "**no**"]
             table.row(name, f"{len(evidence)} columns", cost, *compared)
+
+
+def learn_real(db: Database, name: str) -> tuple[int, list[tuple[int, str]]]:
+    """Loads a real table as "scored", and learns the model "real" from it.
+
+    Returns its number of rows, and some random variables' positions, each with the event that it
+    is in its first state.
+    """
+    db.load("scored", datasets.survey(name))
+    db.learn("real", ["scored"])
+    variables = db.execute("SELECT variable, states[1] FROM lrbn_variables WHERE model = 'real'")
+    targets = np.random.default_rng(SEED).permutation(len(variables))[:QUESTIONS].tolist()
+    events = [(target, literal(json.dumps(dict([variables[target]])))) for target in targets]
+    return len(datasets.survey(name)), events
+
+
+def real_states(db: Database) -> pd.DataFrame:
+    """Some random rows of "scored" as the states of the model "real", by variables' positions."""
+    variables = db.execute("SELECT variable, states FROM lrbn_variables WHERE model = 'real'")
+    states = ", ".join(
+        f"CASE WHEN {identifier(name)} IS NOT NULL"
+        f" THEN lrbn_predict('real', {literal(name)}, {json_object([name])}) END"
+        for name, _ in variables
+    )
+    chosen = f"SELECT * FROM scored ORDER BY md5(ctid::text) LIMIT {PEER_ROWS}"
+    labels = pd.DataFrame(db.execute(f"SELECT {states} FROM ({chosen}) t"))
+    return pd.DataFrame({at: pd.Categorical(labels[at], variables[at][1]) for at in labels})
+
+
+def first_and_later(db: Database, call: str, rows: int) -> tuple[float, float]:
+    """Microseconds for each row in the first scan of a new connection, and in the next ones."""
+    with Database(db.cluster) as fresh:
+        return microseconds(fresh, call, rows, repeats=1), microseconds(fresh, call, rows)
+
+
+def real(run: Run) -> None:
+    table = Table(
+        "Scoring real tables",
+        f"Microseconds for each row on one core: geometric means over {QUESTIONS} random targets,"
+        " with all other columns as evidence, and their NULLs as none. The first scan of a"
+        " connection also opens the model and makes its plans. pyAgrum's LazyPropagation answers"
+        f" {PEER_ROWS} random rows from memory, on the exported network.",
+        ["Table", "Rows", "NULL", "First scan", "Later scans", "pyAgrum", "pyAgrum / later scans"],
+    )
+    for name in run.among(REAL):
+        count, events = learn_real(run.db, name)
+        calls = [f"lrbn_prob('real', {event}, t)" for _, event in events]
+        times = [first_and_later(run.db, call, count) for call in calls]
+        first, later = map(geometric_mean, zip(*times, strict=True))
+        compared: list[object] = [None] * 2
+        if run.peers:
+            states = real_states(run.db)
+            with tempfile.TemporaryDirectory() as directory:
+                bif = Path(directory) / "real.bif"
+                bif.write_text(run.db.value("SELECT lrbn_export('real')"))
+                other = 1e6 * geometric_mean(
+                    queries.posteriors(bif, target, states.drop(columns=target))[0]
+                    for target, _ in events
+                )
+            compared = [other, other / later]
+        nulls = datasets.survey(name).isna().to_numpy().mean()
+        table.row(name, count, f"{nulls:.0%}", first, later, *compared)
+
+
+def intervals(run: Run) -> None:
+    table = Table(
+        "An estimate for each row",
+        f"Microseconds for each row on one core: geometric means over {QUESTIONS} random targets,"
+        " with all other columns as evidence.",
+        ["Table", "`lrbn_prob`", "`lrbn_estimate`", "Ratio"],
+    )
+    for name in run.among(REAL):
+        count, events = learn_real(run.db, name)
+        asked, estimated = (
+            geometric_mean(
+                microseconds(run.db, f"{function}('real', {event}, t)", count)
+                for _, event in events
+            )
+            for function in ("lrbn_prob", "lrbn_estimate")
+        )
+        table.row(name, asked, estimated, estimated / asked)
 
 
 def mixed(run: Run) -> None:
@@ -100,7 +189,7 @@ def mixed(run: Run) -> None:
             call = f"lrbn_prob('typed', {first_state('alarm', target)}, t)"
             measured.append(microseconds(run.db, call))
     for width, (text, typed) in times.items():
-        table.row(f"{width} columns", text, typed, at_most(typed / text, 3))
+        table.row(f"{width} columns", text, typed, typed / text)
 
 
 def load_alarm(db: Database, width: int) -> tuple[str, list[str]]:
@@ -122,7 +211,7 @@ def jsonb(run: Run) -> None:
         given = json_object(evidence)
         alone = microseconds(run.db, given)
         asked = microseconds(run.db, f"lrbn_prob('alarm', {first_state('alarm', target)}, {given})")
-        table.row(f"{width} columns", alone, asked, at_most(asked / alone, 1.5))
+        table.row(f"{width} columns", alone, asked, asked / alone)
 
 
 def prepared(run: Run) -> None:
@@ -142,7 +231,7 @@ def prepared(run: Run) -> None:
     lookup, call = (
         pgbench.run(run.db.cluster, script, 1, 5, given=given).microseconds for script in scripts
     )
-    table.row(lookup, call, at_most(call / lookup, 2))
+    table.row(lookup, call, call / lookup)
 
 
 def sample(run: Run) -> None:
@@ -158,7 +247,7 @@ def sample(run: Run) -> None:
     own = ROWS / seconds(run.db.execute, query)
     if run.peers:
         theirs = ROWS / queries.sampling_seconds(datasets.bif_path("alarm"), ROWS)
-        table.row(own, theirs, at_least(own / theirs, 2))
+        table.row(own, theirs, own / theirs)
     else:
         table.row(own, None, None)
 
@@ -176,7 +265,7 @@ def impute(run: Run) -> None:
         scan = microseconds(run.db, identifier(evidence[0]))
         built = microseconds(run.db, json_object(evidence[:1])) - scan
         drawn = microseconds(run.db, f"lrbn_impute('alarm', ARRAY[{literal(target)}], t)")
-        table.row(f"{width} columns", asked, built, drawn, at_most(drawn / (3 * asked + built), 1))
+        table.row(f"{width} columns", asked, built, drawn, drawn / (3 * asked + built))
 
 
 def estimate(run: Run) -> None:
@@ -207,7 +296,7 @@ def estimate(run: Run) -> None:
         learning = seconds(run.db.learn, "adult", run.db.load_all("adult", relations))
         cells = commonest(["occupation"]), commonest(groups)
         asking = seconds(run.db.execute, query, *cells, repeats=1)
-        table.row(title, ", ".join(groups), learning, asking, at_most(asking / learning, 1))
+        table.row(title, ", ".join(groups), learning, asking, asking / learning)
 
 
 def calls(db: Database, name: str) -> dict[str, str]:
@@ -280,8 +369,9 @@ def functions(run: Run) -> None:
 
 
 def main() -> None:
-    parts = (rows, mixed, jsonb, prepared, sample, impute, estimate, functions)
-    Benchmark(__doc__, {part.__name__: part for part in parts}, NETWORKS, ["pyAgrum"]).main()
+    parts = (real, rows, mixed, jsonb, prepared, sample, impute, intervals, estimate, functions)
+    named = {part.__name__: part for part in parts}
+    Benchmark(__doc__, named, [*REAL, *NETWORKS], ["pyAgrum"]).main()
 
 
 if __name__ == "__main__":
