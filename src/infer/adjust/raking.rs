@@ -1,8 +1,9 @@
 //! Rakes the network's table over some axes to the margins inside it.
 
 use super::across::{self, Completed};
+use super::blocks::Blocks;
 use super::cache::{Footing, Raked};
-use super::counts::{Prior, counts, dot, estimated, has_margin, holders, known_groups, margins, prior, sum_to};
+use super::counts::{Prior, counts, dot, estimated, has_margin, holders, known_groups, margins, prior};
 use crate::data::groupings::product;
 use crate::data::rake::{Target, rake};
 use crate::data::table::Scope;
@@ -42,12 +43,12 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
     let groupings = network.groupings();
     let scope = groupings.scope([given, targets].concat());
     let variables = groupings.coarse(&scope).variables().iter().copied().sorted().collect_vec();
-    let (relations, count) = (answering(&network, &variables), variables.len());
+    let relations = answering(&network, &variables);
     let (given, targets) = (groupings.scope(given.iter().copied()), groupings.scope(targets.iter().copied()));
     let has_margin = has_margin(&network, &variables);
     check_memory(
         &network,
-        (scope.cells() * if has_margin { 24 } else { 24 + 2 * count * (count + 1) }) as f64,
+        (scope.cells() * if has_margin { 24 } else { 48 }) as f64,
         engine.limits.query_bytes,
     )?;
     let at_hand = match completed(engine, &scope)? {
@@ -80,11 +81,13 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
     let preserved =
         margins(&network).preserved.iter().map(|set| scope.filter(|axis| set.contains(&groupings.variable(axis))));
     let larger = preserved.filter(|part| part.variables().len() > 2).collect_vec();
+    let parts = scope.axes().array_combinations::<2>().map(Scope::from_iter).chain(larger).collect_vec();
+    let mut modelled = vec![Vec::new(); parts.len()];
+    Blocks::new(groupings, &scope, &parts).sum(&plain, &mut modelled);
     let mut all = Vec::new();
-    for part in scope.axes().array_combinations::<2>().map(Scope::from_iter).chain(larger) {
+    for (part, expected) in parts.into_iter().zip(modelled) {
         if let Some(pair) = completed(engine, &part)? {
-            let target = || Target { groups: groupings.cells_in(&scope, &part), totals: pair.cells.clone() };
-            all.extend((!pair.follows_from(&variables)).then(target));
+            all.extend((!pair.follows_from(&variables)).then(|| (part, pair.cells.clone())));
             continue;
         }
         let Some(counts) = counts(engine, &source(&part), &part)? else { continue };
@@ -92,15 +95,19 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
         let own = own
             .map(|(single, shares)| Target { groups: groupings.cells_in(&part, single), totals: shares.clone() })
             .collect_vec();
-        let expected = sum_to(&network, &plain, &scope, &part);
         let totals = smoothed(&network, &part, counts, expected, &own);
-        all.push(Target { groups: groupings.cells_in(&scope, &part), totals });
+        all.push((part, totals));
     }
     let has_pairs = !all.is_empty();
-    all.extend(singles.into_iter().map(|(part, totals)| Target { groups: groupings.cells_in(&scope, &part), totals }));
+    all.extend(singles.clone());
 
     let mut cells = plain.clone();
-    rake(&mut cells, &all, TOLERANCE, (WORK / (scope.cells() * all.len())).clamp(ROUNDS.0, ROUNDS.1));
+    let rounds = (WORK / (scope.cells() * all.len())).clamp(ROUNDS.0, ROUNDS.1);
+    // Pairs may contradict each other, and then each variable's own shares have the last word.
+    for (margins, rounds) in [(all, rounds), (singles, 1)] {
+        let (parts, totals): (Vec<Scope>, Vec<Vec<f64>>) = margins.into_iter().unzip();
+        Blocks::new(groupings, &scope, &parts).rake(&mut cells, &totals, TOLERANCE, rounds);
+    }
     let is_held = !relations.is_empty();
     // The noise of a sampled table cancels in the ratio. Within a relation the pairs remove it.
     let is_answer = is_whole && (is_held || sampled.is_none());
