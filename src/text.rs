@@ -18,7 +18,10 @@ pub fn quoted(name: &str) -> String {
 /// `a, b, c and 40 more`.
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     let mut items = items.into_iter();
-    let head = items.by_ref().take(LISTED).map(|item| item.as_ref().to_owned()).join(", ");
+    let mut head = String::new();
+    for (place, item) in items.by_ref().take(LISTED).enumerate() {
+        head.extend([if place == 0 { "" } else { ", " }, item.as_ref()]);
+    }
     match items.count() {
         0 => head,
         more => format!("{head} and {} more", grouped(more as f64)),

@@ -3,6 +3,8 @@
 use super::adjust::across::SMALL;
 use super::basis::shared;
 use super::evidence::Evidence;
+use crate::data::table::PerVariable;
+use crate::data::variable::Variable;
 use crate::network::Network;
 use crate::network::provenance::Relation;
 use crate::text::list;
@@ -30,6 +32,10 @@ pub fn keep_finest(network: &Network, variables: &[usize], relations: &mut Vec<u
     }
 }
 
+fn has_bands(variable: &Variable, relation: usize) -> bool {
+    !variable.spans.is_empty() || variable.is_banded_in(relation)
+}
+
 /// Evidence that takes part of a band.
 struct Split {
     is_of_event: bool,
@@ -48,7 +54,7 @@ impl Split {
     ) -> Option<Self> {
         let variable = &network.variables()[position];
         let rows = network.model().provenance.as_ref()?.relations[relation].marginal(position)?;
-        if !evidence.has(position) || (variable.spans.is_empty() && !variable.is_banded_in(relation)) {
+        if !evidence.has(position) || !has_bands(variable, relation) {
             return None;
         }
         let piece = evidence.exact_piece(network, position).zip(network.groupings().pieces(position));
@@ -76,7 +82,7 @@ impl Split {
 }
 
 /// The positions in the model of some of its relations.
-fn positions(network: &Network, relations: &[&Relation]) -> Vec<usize> {
+pub fn positions(network: &Network, relations: &[&Relation]) -> PerVariable {
     let all = network.model().provenance.iter().flat_map(|provenance| &provenance.relations);
     all.positions(|own| relations.iter().any(|&other| std::ptr::eq(own, other))).collect()
 }
@@ -90,7 +96,8 @@ pub fn widen(
     mut ranges: [&mut (f64, f64); 2],
 ) -> Option<String> {
     let (relations, mut names) = (positions(network, sides), Vec::new());
-    for variable in both.variables() {
+    let is_banded = |&variable: &usize| relations.iter().any(|&own| has_bands(&network.variables()[variable], own));
+    for variable in both.variables().filter(is_banded) {
         for (evidence, is_of_event) in
             [(given, false), (both, true)].into_iter().take(1 + usize::from(asked.contains(&variable)))
         {

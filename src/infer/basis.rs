@@ -2,6 +2,7 @@
 
 use super::adjust::across::SMALL;
 use super::adjust::{Footing, answering, holders};
+use super::bands;
 use super::condition::Condition;
 use super::engine::Engine;
 use super::evidence::Evidence;
@@ -13,6 +14,7 @@ use crate::network::provenance::{Provenance, Relation};
 use crate::text::{list, percent};
 use itertools::Itertools;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 /// Less of the evidence than this may lie where a relation has no rows, without a word.
 const NEGLIGIBLE: f64 = 0.01;
@@ -200,6 +202,23 @@ pub fn cuts(network: &Network, both: &Evidence, axes: &[usize]) -> Vec<Cut> {
     axes.iter().filter_map(cut).collect()
 }
 
+/// The variables that have states for which none of the `relations` has rows, with those states.
+fn lacking(engine: &mut Engine, relations: &[&Relation]) -> Rc<[(usize, Vec<usize>)]> {
+    let network = &*engine.network;
+    let of_variable = |&variable: &usize| {
+        let lacks = |&state: &usize| {
+            relations.iter().all(|relation| relation.marginal(variable).is_some_and(|counts| counts[state] == 0.0))
+        };
+        (variable, (0..network.variables()[variable].states.len()).filter(lacks).collect_vec())
+    };
+    let find = || {
+        let found = relations[0].variables.iter().map(of_variable).filter(|own| !own.1.is_empty()).collect_vec();
+        engine.adjusted.bytes += 128 + found.iter().map(|own| 32 + 8 * own.1.len()).sum::<usize>();
+        found.into()
+    };
+    engine.adjusted.lacking.entry(bands::positions(network, relations)).or_insert_with(find).clone()
+}
+
 /// The share of the evidence in states of links that a needed relation has no rows for, and
 /// that in words. Nothing bounds the answer there.
 pub fn extrapolated(engine: &mut Engine, basis: &Basis, given: &Evidence) -> Result<Option<(f64, String)>> {
@@ -209,17 +228,13 @@ pub fn extrapolated(engine: &mut Engine, basis: &Basis, given: &Evidence) -> Res
         Basis::Linked(sides) => sides.chunks(1).collect(),
     };
     let (mut share, mut names) = (0.0, Vec::new());
-    for (group, variable) in
-        groups.into_iter().flat_map(|group| group[0].variables.iter().map(move |&variable| (group, variable)))
-    {
-        let lacks = |&state: &usize| {
-            group.iter().all(|relation| relation.marginal(variable).is_some_and(|counts| counts[state] == 0.0))
-        };
-        let lacking = (0..network.variables()[variable].states.len()).filter(lacks).collect_vec();
-        if let Some(cells) = if lacking.is_empty() { None } else { distribution(engine, &[variable], given)? } {
-            let own: f64 = lacking.iter().map(|&state| cells[state]).sum();
-            share += own;
-            names.extend((own >= NEGLIGIBLE / 10.0).then_some(&network.variables()[variable].name));
+    for group in groups {
+        for (variable, states) in lacking(engine, group).iter() {
+            if let Some(cells) = distribution(engine, &[*variable], given)? {
+                let own: f64 = states.iter().map(|&state| cells[state]).sum();
+                share += own;
+                names.extend((own >= NEGLIGIBLE / 10.0).then_some(&network.variables()[*variable].name));
+            }
         }
     }
     let share = share.min(1.0);

@@ -103,7 +103,9 @@ fn push(
     plan.arena += scope.cells();
     let states = variable.map_or(1, |variable| network.sizes()[variable]);
     let maximises = variable.is_some_and(|variable| shape.targets.contains(&variable));
-    plan.steps.push(Step { factors, variable, states, maximises, scope, jumps, cells: start..plan.arena });
+    let terms = plan.terms..plan.terms + scope.cells() * states;
+    plan.terms = terms.end;
+    plan.steps.push(Step { factors, variable, states, maximises, scope, jumps, cells: start..plan.arena, terms });
     start
 }
 

@@ -184,7 +184,17 @@ impl Engine {
 
     /// Sums out all variables but those to `maximise` over. `None` if the evidence is impossible.
     pub(super) fn trace(&mut self, maximise: &[usize], evidence: Evidence) -> Result<Option<Trace>> {
-        let number = self.find_plan(Goal::Likelihood, maximise, &evidence)?;
+        self.trace_to(Goal::Likelihood, maximise, evidence)
+    }
+
+    /// Sums out the variables that the evidence does not cut off from the `targets`. Evidence that
+    /// differs only on those gets the same tables, so the ratio of two totals is that of two probabilities.
+    pub(super) fn trace_near(&mut self, targets: &[usize], evidence: &Evidence) -> Result<Option<Trace>> {
+        self.trace_to(Goal::Near, targets, evidence.clone())
+    }
+
+    fn trace_to(&mut self, goal: Goal, targets: &[usize], evidence: Evidence) -> Result<Option<Trace>> {
+        let number = self.find_plan(goal, targets, &evidence)?;
         let (network, plan, mut arena) = (self.network.clone(), self.plans.plan(number).clone(), Vec::new());
         let total = Total::of(&network, &plan, &evidence, &mut arena);
         Ok(total.map(|total| Trace { network, plan, evidence, arena, total }))

@@ -5,9 +5,10 @@ use super::adjust::{Footing, holders};
 use super::basis::{self, Basis, Cut, coarsened, extrapolated};
 use super::bounds::{Question, bounds};
 use super::condition::Condition;
+use super::delta::network_rows;
 use super::engine::Engine;
 use super::evidence::Evidence;
-use super::interval::{network_rows, wilson};
+use super::interval::wilson;
 use super::linked::linked;
 use super::query::{self, Probability};
 use super::{bands, stacked, within};
@@ -219,7 +220,7 @@ fn across(engine: &mut Engine, question: &Answered, sides: Option<&[&Relation]>,
         |sides| bounds(engine, &Question { sides, asked: &event.variables().collect_vec(), given, both }, *level);
     let (low, high) = sides.map_or(Ok(ANYTHING), of_sides)?;
     let Some(margins) = &network.model().margins else {
-        let interval = wilson(probability, network_rows(engine, provenance, given, both)?, *level);
+        let interval = wilson(probability, network_rows(engine, provenance, event, given, both)?, *level);
         return Ok(Reach { interval, bounds: (low, high), basis: described.into() });
     };
     let found = linked(engine, question)?;

@@ -6,10 +6,11 @@
 
 use super::adjust::across::regression::{Source, coefficients, usable};
 use super::adjust::across::{self, Completed};
+use super::delta::network_rows;
 use super::engine::Engine;
 use super::estimate::Answered;
 use super::evidence::Evidence;
-use super::interval::{FEW_VARIABLES, network_rows, widened, wilson, z};
+use super::interval::{FEW_VARIABLES, widened, wilson, z};
 use super::query;
 use crate::error::Result;
 use crate::network::across::Across;
@@ -99,7 +100,7 @@ pub fn linked(engine: &mut Engine, question: &Answered) -> Result<Linked> {
         let fewest = asked.iter().map(|&own| across::rows(&network, &[own])).fold(f64::MAX, f64::min);
         fewest * engine.remembered_probability(&near)?
     } else {
-        network_rows(engine, network.provenance("an interval")?, given, both)?
+        network_rows(engine, network.provenance("an interval")?, event, given, both)?
     };
     let ends = |square: f64| widened(probability, wilson(probability, rows, level), square);
     let (sampled, (mut low, mut high)) = (ends(sampling), ends(whole));

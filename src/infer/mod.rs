@@ -12,6 +12,7 @@ mod basis;
 mod bounds;
 mod compile;
 pub mod condition;
+mod delta;
 pub mod diff;
 pub mod draw;
 pub mod engine;

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::network::Network;
 use crate::text::{grouped, quoted};
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// Variables, each with its stride in some table.
 pub type Axes = SmallVec<[(usize, usize); 4]>;
@@ -40,7 +41,9 @@ pub struct Step {
     /// advances and the later ones start again. It wraps around to go back.
     pub jumps: Vec<usize>,
     /// Where the result lies in the arena.
-    pub cells: std::ops::Range<usize>,
+    pub cells: Range<usize>,
+    /// The numbers of its terms, of which each cell has one for each state.
+    pub terms: Range<usize>,
 }
 
 /// The last step gives the answer.
@@ -49,6 +52,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The cells of all results.
     pub arena: usize,
+    /// The terms of all steps.
+    pub terms: usize,
     /// What running it takes at most, folded steps included.
     pub working_bytes: f64,
     /// What keeping it takes.

@@ -10,6 +10,9 @@ pub enum Goal {
     Posterior,
     /// The probability of the evidence, maximised over any targets, with every step kept.
     Likelihood,
+    /// The probability of the evidence in the tables that it does not cut off from the targets, with every step kept.
+    /// Its shape is that of a likelihood without targets.
+    Near,
 }
 
 /// A variable's mark holds its role in its low bits, and these.
@@ -74,11 +77,11 @@ impl Relevance {
 
         // A table that observed variables cut off from the targets is a constant factor.
         waiting.clear();
-        if goal == Goal::Posterior {
+        if goal == Goal::Likelihood {
+            waiting.extend(0..marks.len());
+        } else {
             targets.iter().for_each(|&target| marks[target] = FREE);
             waiting.extend(targets.iter().chain(&*with_zeros));
-        } else {
-            waiting.extend(0..marks.len());
         }
         while let Some(table) = waiting.pop() {
             if !is_ancestor[table] || marks[table] & HAS_TABLE != 0 {
@@ -94,5 +97,9 @@ impl Relevance {
             }
         }
         marks.iter_mut().for_each(|mark| *mark = if *mark & IS_NEEDED == 0 { 0 } else { *mark });
+        if goal == Goal::Near {
+            shape.targets.drain(..).for_each(|target| marks[target] |= roles[target]);
+            shape.goal = Goal::Likelihood;
+        }
     }
 }

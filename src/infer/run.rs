@@ -1,7 +1,7 @@
 //! Runs a plan: with plain numbers, and again with logarithms if the result is near underflow.
 
 use super::evidence::Evidence;
-use super::plan::{Plan, Source, Step};
+use super::plan::{Factor, Plan, Source, Step};
 use crate::interrupt;
 use crate::network::Network;
 use smallvec::{SmallVec, smallvec};
@@ -77,26 +77,32 @@ pub struct Cursor<'a> {
 
 pub type Cursors<'a> = SmallVec<[Cursor<'a>; 8]>;
 
-/// The cursors of a step at its first cell.
+/// The cursor of one of a step's factors, at the step's first cell.
+#[inline(always)]
+pub fn cursor<'a>(
+    network: &'a Network,
+    step: &Step,
+    factor: &'a Factor,
+    evidence: &'a Evidence,
+    arena: &'a [f64],
+) -> Cursor<'a> {
+    let (cells, start) = match &factor.source {
+        Source::Table(variable) => (network.cells(*variable), 0),
+        Source::Weights(variable) => (&evidence.term(*variable).expect("a soft variable has a term").weights[..], 0),
+        Source::Arena(start) => (arena, *start),
+        Source::Constant(cells) => (&cells[..], 0),
+    };
+    let observed = factor.observed.iter();
+    let at = observed.fold(start, |at, &(variable, stride)| at + stride * usize::from(evidence.states[variable]));
+    let stride = step.variable.map_or(0, |variable| factor.stride(variable));
+    Cursor { cells, at, stride, is_scaled: matches!(factor.source, Source::Arena(_)) }
+}
+
+/// Those of all its factors.
 #[inline]
 pub fn cursors<'a>(network: &'a Network, step: &'a Step, evidence: &'a Evidence, arena: &'a [f64]) -> Cursors<'a> {
     let mut cursors = Cursors::new();
-    for factor in &step.factors {
-        let (cells, start) = match &factor.source {
-            Source::Table(variable) => (network.cells(*variable), 0),
-            Source::Weights(variable) => {
-                (&evidence.term(*variable).expect("a soft variable has a term").weights[..], 0)
-            }
-            Source::Arena(start) => (arena, *start),
-            Source::Constant(cells) => (&cells[..], 0),
-        };
-        let at = factor
-            .observed
-            .iter()
-            .fold(start, |at, &(variable, stride)| at + stride * usize::from(evidence.states[variable]));
-        let stride = step.variable.map_or(0, |variable| factor.stride(variable));
-        cursors.push(Cursor { cells, at, stride, is_scaled: matches!(factor.source, Source::Arena(_)) });
-    }
+    step.factors.iter().for_each(|factor| cursors.push(cursor(network, step, factor, evidence, arena)));
     cursors
 }
 
@@ -109,9 +115,10 @@ pub fn product<S: Scale>(cursors: &[Cursor], state: usize) -> f64 {
     })
 }
 
-/// Visits each cell of the step's result, by its position in it.
+/// Visits each cell of the step's result, by its position in it. The `cursors` are those of its factors
+/// from the `first` on.
 #[inline(always)]
-pub fn walk(step: &Step, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[Cursor])) {
+pub fn walk(step: &Step, first: usize, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[Cursor])) {
     let mut digits: SmallVec<[usize; 8]> = smallvec![0; step.scope.sizes().len()];
     let (digits, sizes) = (&mut digits[..], step.scope.sizes());
     let mut unchecked = 0;
@@ -125,7 +132,7 @@ pub fn walk(step: &Step, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[
         for axis in (0..sizes.len()).rev() {
             digits[axis] += 1;
             if digits[axis] < sizes[axis] {
-                let jumps = &step.jumps[axis * cursors.len()..][..cursors.len()];
+                let jumps = &step.jumps[axis * step.factors.len() + first..][..cursors.len()];
                 cursors.iter_mut().zip(jumps).for_each(|(cursor, jump)| cursor.at = cursor.at.wrapping_add(*jump));
                 break;
             }
@@ -138,6 +145,7 @@ pub fn walk(step: &Step, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[
 fn contract<S: Scale>(step: &Step, cursors: &mut [Cursor], result: &mut [f64]) {
     walk(
         step,
+        0,
         cursors,
         #[inline(always)]
         |cell, cursors| {

@@ -4,7 +4,6 @@ use super::evidence::Evidence;
 use super::plan::{Factor, Plan, Source, Step};
 use super::run::{self, Linear, Logarithmic, Scale, Total};
 use crate::network::Network;
-use itertools::Itertools;
 use std::rc::Rc;
 
 pub struct Trace {
@@ -14,6 +13,9 @@ pub struct Trace {
     pub arena: Vec<f64>,
     pub total: Total,
 }
+
+/// The probability, given the evidence, of each term of each step.
+pub struct Beliefs(Vec<f64>);
 
 impl Trace {
     /// Gives a state to each eliminated variable, the last first. `pick` chooses among weights
@@ -41,24 +43,49 @@ impl Trace {
         }
     }
 
-    /// For each cell of the arena, its probability given the evidence.
-    pub fn beliefs(&self) -> Vec<f64> {
-        let mut beliefs = vec![0.0; self.arena.len()];
-        beliefs[self.arena.len() - 1] = 1.0;
-        for step in self.plan.steps.iter().rev() {
-            let (earlier, own) = beliefs.split_at_mut(step.cells.start);
-            let receivers = step.factors.iter().positions(|factor| matches!(factor.source, Source::Arena(_)));
-            self.share_out(step, own, &receivers.collect_vec(), |cell, share| earlier[cell] += share);
+    pub fn beliefs(&self) -> Beliefs {
+        match self.total {
+            Total::Linear(_) => self.beliefs_on::<Linear>(),
+            Total::Logarithmic(_) => self.beliefs_on::<Logarithmic>(),
         }
-        beliefs
+    }
+
+    fn beliefs_on<S: Scale>(&self) -> Beliefs {
+        // The probability of each cell of the arena, given the evidence.
+        let mut of_cells = vec![0.0; self.arena.len()];
+        of_cells[self.arena.len() - 1] = 1.0;
+        let mut beliefs = vec![0.0; self.plan.terms];
+        for step in self.plan.steps.iter().rev() {
+            let terms = &mut beliefs[step.terms.clone()];
+            let cursors = &mut run::cursors(&self.network, step, &self.evidence, &self.arena);
+            run::walk(step, 0, cursors, |cell, cursors| {
+                let (belief, whole) = (of_cells[step.cells.start + cell], self.arena[step.cells.start + cell]);
+                if belief > 0.0 {
+                    for (state, term) in terms[cell * step.states..][..step.states].iter_mut().enumerate() {
+                        *term = belief * S::ratio(run::product::<S>(cursors, state), whole);
+                    }
+                }
+            });
+            for (place, factor) in step.factors.iter().enumerate() {
+                if matches!(factor.source, Source::Arena(_)) {
+                    self.share_out(step, place, &beliefs, |cell, share| of_cells[cell] += share);
+                }
+            }
+        }
+        Beliefs(beliefs)
+    }
+
+    /// The numbers that it holds while its [`Self::beliefs`] are found.
+    pub fn backward_cells(&self) -> usize {
+        2 * self.arena.len() + self.plan.terms
     }
 
     /// Visits the cells of a variable's table with parts of their probability given the evidence.
-    pub fn expected_counts(&self, beliefs: &[f64], variable: usize, visit: impl FnMut(usize, f64)) {
+    pub fn expected_counts(&self, beliefs: &Beliefs, variable: usize, visit: impl FnMut(usize, f64)) {
         let is_table = |factor: &Factor| matches!(factor.source, Source::Table(own) if own == variable);
         let found = self.plan.steps.iter().find_map(|step| Some((step, step.factors.iter().position(is_table)?)));
         if let Some((step, place)) = found {
-            self.share_out(step, &beliefs[step.cells.clone()], &[place], visit);
+            self.share_out(step, place, &beliefs.0, visit);
         }
     }
 
@@ -68,27 +95,14 @@ impl Trace {
         factors.filter_map(|factor| if let Source::Table(variable) = factor.source { Some(variable) } else { None })
     }
 
-    /// Shares the `beliefs` in a step's result among the cells of its factors at some `places`.
-    fn share_out(&self, step: &Step, beliefs: &[f64], places: &[usize], visit: impl FnMut(usize, f64)) {
-        match self.total {
-            _ if places.is_empty() => {}
-            Total::Linear(_) => self.share_out_on::<Linear>(step, beliefs, places, visit),
-            Total::Logarithmic(_) => self.share_out_on::<Logarithmic>(step, beliefs, places, visit),
-        }
-    }
-
-    fn share_out_on<S: Scale>(
-        &self,
-        step: &Step,
-        beliefs: &[f64],
-        places: &[usize],
-        mut visit: impl FnMut(usize, f64),
-    ) {
-        run::walk(step, &mut run::cursors(&self.network, step, &self.evidence, &self.arena), |cell, cursors| {
-            let (belief, whole) = (beliefs[cell], self.arena[step.cells.start + cell]);
-            for state in (0..step.states).take_while(|_| belief > 0.0) {
-                let share = belief * S::ratio(run::product::<S>(cursors, state), whole);
-                places.iter().for_each(|&place| visit(cursors[place].at + state * cursors[place].stride, share));
+    /// Gives the belief in each term of a step to its cell in the factor at `place`.
+    #[inline]
+    fn share_out(&self, step: &Step, place: usize, beliefs: &[f64], mut visit: impl FnMut(usize, f64)) {
+        let terms = &beliefs[step.terms.clone()];
+        let cursor = run::cursor(&self.network, step, &step.factors[place], &self.evidence, &self.arena);
+        run::walk(step, place, &mut [cursor], |cell, cursors| {
+            for (state, &share) in terms[cell * step.states..][..step.states].iter().enumerate() {
+                visit(cursors[0].at + state * cursors[0].stride, share);
             }
         });
     }

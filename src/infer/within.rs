@@ -1,27 +1,29 @@
 //! How sure an answer is that one relation holds.
 
+use super::adjust::cache::Weights;
 use super::adjust::{Footing, holders};
+use super::delta::network_rows;
 use super::engine::Engine;
 use super::estimate::Answered;
 use super::evidence::Evidence;
-use super::interval::{FEW_VARIABLES, network_rows, wilson, with_own_share};
+use super::interval::{FEW_VARIABLES, wilson, with_own_share};
 use super::query::Probability;
 use crate::error::Result;
 use crate::network::Network;
 use crate::network::margins::Margins;
 use crate::network::provenance::Relation;
-use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 /// Each of the `observers` holds the whole question.
 pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation]) -> Result<(f64, f64)> {
-    let (network, Answered { given, both, variables, found, level, .. }) = (engine.network.clone(), question);
+    let (network, Answered { event, given, both, variables, found, level, .. }) = (engine.network.clone(), question);
     let (provenance, probability) = (network.provenance("an interval")?, found.value);
     let Some(margins) = network.model().margins.as_ref().filter(|_| found.footing != Footing::Network) else {
         // What is observed is no surer than the rows that observed it.
         let all = observers.iter().map(|relation| relation.effective_rows()).sum();
         let rows = match network.model().margins {
             Some(_) => all * engine.remembered_probability(given)?,
-            None => network_rows(engine, provenance, given, both)?.min(all),
+            None => network_rows(engine, provenance, event, given, both)?.min(all),
         };
         return Ok(wilson(probability, rows, *level));
     };
@@ -32,7 +34,7 @@ pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation
             let is_exact = margins.relations[relations[0]].is_published;
             return Ok(if is_exact { (probability, probability) } else { wilson(probability, all * share, *level) });
         }
-        _ if variables.len() > FEW_VARIABLES => network_rows(engine, provenance, given, both)?.min(all),
+        _ if variables.len() > FEW_VARIABLES => network_rows(engine, provenance, event, given, both)?.min(all),
         Some(share) => all * share,
         None => all * engine.remembered_probability(given)?,
     };
@@ -46,27 +48,32 @@ pub fn worth(engine: &mut Engine, relations: &[usize], evidence: &Evidence) -> R
     let (network, mut all) = (engine.network.clone(), 0.0);
     let margins = network.model().margins.as_ref().expect("relations answer by their margins");
     for &relation in relations {
-        let mut factors = Vec::new();
-        for variable in evidence.variables() {
-            let sums = match engine.adjusted.weights.entry((relation, variable)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let sums = margins.weights(relation, variable, network.sizes()[variable])?.unwrap_or_default();
-                    engine.adjusted.bytes += 48 + size_of_val(&sums[..]);
-                    new.insert(sums)
-                }
-            };
+        let weights = weights(engine, margins, relation)?;
+        let factor = |(variable, sums): &(usize, Vec<[f32; 2]>)| {
             let sum = |which: usize| -> f64 {
-                let states = evidence.states_left(&network, variable).filter(|_| !sums.is_empty());
-                states.map(|state| evidence.weight(variable, state) * f64::from(sums[state][which])).sum()
+                let states = evidence.states_left(&network, *variable);
+                states.map(|state| evidence.weight(*variable, state) * f64::from(sums[state][which])).sum()
             };
-            factors.extend(Some(sum(0) / sum(1)).filter(|factor| factor.is_normal()));
-        }
+            Some(sum(0) / sum(1)).filter(|factor| factor.is_normal())
+        };
+        let factors = weights.iter().filter(|(variable, _)| evidence.has(*variable)).filter_map(factor);
         // Variables may repeat each other, so the gains of several are not multiplied, and nor are their losses.
-        let (least, most) = factors.into_iter().fold((1.0, 1.0), |ends, own| (own.min(ends.0), own.max(ends.1)));
+        let (least, most) = factors.fold((1.0, 1.0), |ends, own| (own.min(ends.0), own.max(ends.1)));
         all += margins.relations[relation].rows * least * most;
     }
     Ok(all)
+}
+
+fn weights(engine: &mut Engine, margins: &Margins, relation: usize) -> Result<Weights> {
+    if let Some(known) = engine.adjusted.weights.get(&relation) {
+        return Ok(known.clone());
+    }
+    let mut all = Vec::new();
+    for (variable, &size) in engine.network.sizes().iter().enumerate() {
+        all.extend(margins.weights(relation, variable, size)?.map(|sums| (variable, sums)));
+    }
+    engine.adjusted.bytes += all.iter().map(|(_, sums)| 48 + size_of_val(&sums[..])).sum::<usize>();
+    Ok(engine.adjusted.weights.entry(relation).or_insert(Rc::from(all)).clone())
 }
 
 /// Whether a range cuts a bin that a table of these `axes` does not have the pieces of.

@@ -2,6 +2,7 @@
 
 use crate::data::rows::Rows;
 use crate::data::table::{PerVariable, Scope, Table};
+use crate::infer::delta::Workspace;
 use crate::infer::evidence::Evidence;
 use crate::infer::sample::Chain;
 use crate::network::Network;
@@ -128,6 +129,9 @@ pub type Outline = (usize, PerVariable);
 /// The rows of each group of an axis, and those in which some variable is known.
 pub type KnownRows = Rc<[(f64, f64)]>;
 
+/// Variables, each with its states' shares of a relation's weights and of their squares. None if its rows weigh the same.
+pub type Weights = Rc<[(usize, Vec<[f32; 2]>)]>;
+
 #[derive(Default)]
 pub struct Cache {
     pub latest: Option<(Outline, Layout)>,
@@ -146,8 +150,11 @@ pub struct Cache {
     pub chains: HashMap<(Vec<usize>, usize), Rc<Chain>>,
     /// See `sample::facts::order`.
     pub orders: HashMap<[usize; 2], [bool; 2]>,
-    /// By a relation and a variable. Empty if its rows weigh the same.
-    pub weights: HashMap<(usize, usize), Vec<[f32; 2]>>,
+    /// By a relation.
+    pub weights: HashMap<usize, Weights>,
+    /// By some relations: the variables that have states for which none of them has rows, with those states.
+    pub lacking: HashMap<PerVariable, Rc<[(usize, Vec<usize>)]>>,
+    pub variances: Workspace,
     pub across: super::across::Cache,
     pub bytes: usize,
 }

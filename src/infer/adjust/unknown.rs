@@ -3,7 +3,7 @@
 
 use super::cache::{Bridge, KnownRows};
 use super::counts::{holders, pair};
-use crate::data::table::Table;
+use crate::data::table::{PerVariable, Table};
 use crate::error::Result;
 use crate::infer::engine::Engine;
 use crate::infer::evidence::Evidence;
@@ -37,11 +37,14 @@ pub fn never_known(engine: &mut Engine, variable: usize, evidence: &Evidence) ->
     } else if network.model().margins.is_none() {
         return Ok(None);
     }
-    let given = || evidence.variables().filter(|&other| other != variable);
-    let count = given().take(FEW_GIVEN + 1).count();
-    let is_filter = |other: usize| filters.iter().any(|filter| filter.scope.variables() == [other]);
-    let rivals = rivals(&network, variable);
-    for other in given().filter(|other| (count <= FEW_GIVEN || is_filter(*other)) && !rivals.contains(other)) {
+    let count = evidence.count() - usize::from(evidence.has(variable));
+    let mut others: PerVariable = match count {
+        ..=FEW_GIVEN => evidence.variables().collect(),
+        _ => filters.iter().filter_map(|filter| filter.scope.variables().iter().exactly_one().ok().copied()).collect(),
+    };
+    others.retain(|other| *other != variable && evidence.has(*other) && !rivals(&network, variable).contains(other));
+    others.sort_unstable();
+    for other in others {
         let exact = evidence.exact_piece(&network, other);
         let axis =
             if exact.is_some() || evidence.cuts_a_bin(other) { network.groupings().finest(other) } else { other };

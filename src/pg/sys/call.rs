@@ -5,6 +5,7 @@
 
 use super::datum::Raw;
 use super::datum::{self, Scalar, Typed};
+use super::output::Record;
 use super::row::Composite;
 use super::signature::{Declared, Signature};
 use super::state::{self, Verified};
@@ -25,6 +26,7 @@ struct Site {
     /// With its type, which saves a virtual call for each row.
     state: OnceCell<(TypeId, Box<dyn Any>)>,
     verified: Cell<Option<Verified>>,
+    record: OnceCell<Record>,
 }
 
 impl Site {
@@ -34,7 +36,7 @@ impl Site {
     #[cold]
     unsafe fn attach(fcinfo: pg_sys::FunctionCallInfo) {
         unsafe {
-            let site = Self { signature: Signature::of(fcinfo), state: OnceCell::new(), verified: Cell::new(None) };
+            let site = Self { signature: Signature::of(fcinfo), state: OnceCell::new(), verified: Cell::new(None), record: OnceCell::new() };
             let function = (*fcinfo).flinfo;
             (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt).leak_and_drop_on_delete(site).cast();
         }
@@ -97,6 +99,11 @@ impl Call {
     #[inline]
     pub(super) fn result_type(&self) -> Oid {
         self.site().signature.result.base
+    }
+
+    /// The description of a result that is a row, once it has been looked up.
+    pub(super) fn record(&self) -> &OnceCell<Record> {
+        &self.site().record
     }
 
     #[cold]

@@ -31,18 +31,38 @@ fn split(types: &[Oid], cells: &[Option<Typed>]) -> Result<Split> {
     Ok(cells.iter().map(|cell| (cell.map_or(Datum::null(), |cell| cell.datum), cell.is_none())).unzip())
 }
 
+/// The columns of a function with OUT parameters.
+pub(super) struct Record {
+    descriptor: pg_sys::TupleDesc,
+    types: Vec<Oid>,
+}
+
+impl Record {
+    fn of(call: &Call) -> Result<Self> {
+        let mut found = std::ptr::null_mut();
+        // SAFETY: a composite result has a descriptor. Its copy lives as long as the call's site.
+        unsafe {
+            let class = pg_sys::get_call_result_type(call.info, std::ptr::null_mut(), &raw mut found);
+            if class != pg_sys::TypeFuncClass::TYPEFUNC_COMPOSITE {
+                return Err(datum::mismatch(&format!("the result of {}", call.name()), call.result_type(), "a row"));
+            }
+            let descriptor = PgMemoryContexts::For((*(*call.info).flinfo).fn_mcxt)
+                .switch_to(|_| pg_sys::BlessTupleDesc(pg_sys::CreateTupleDescCopy(found)));
+            Ok(Self { descriptor, types: column_types(descriptor) })
+        }
+    }
+}
+
 /// The row of a function with OUT parameters.
 pub fn record(call: &Call, cells: &[Option<Typed>]) -> Answer {
-    let mut descriptor = std::ptr::null_mut();
-    // SAFETY: a composite result has a descriptor, and the cells are checked against it.
+    let record = match call.record().get() {
+        Some(known) => known,
+        None => Record::of(call).map(|found| call.record().get_or_init(|| found))?,
+    };
+    let (mut values, mut nulls) = split(&record.types, cells)?;
+    // SAFETY: the cells are checked against the descriptor.
     unsafe {
-        let class = pg_sys::get_call_result_type(call.info, std::ptr::null_mut(), &raw mut descriptor);
-        if class != pg_sys::TypeFuncClass::TYPEFUNC_COMPOSITE {
-            return Err(datum::mismatch(&format!("the result of {}", call.name()), call.result_type(), "a row"));
-        }
-        let (mut values, mut nulls) = split(&column_types(descriptor), cells)?;
-        let tuple =
-            pg_sys::heap_form_tuple(pg_sys::BlessTupleDesc(descriptor), values.as_mut_ptr(), nulls.as_mut_ptr());
+        let tuple = pg_sys::heap_form_tuple(record.descriptor, values.as_mut_ptr(), nulls.as_mut_ptr());
         Ok(Some(Typed { type_id: call.result_type(), datum: pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data) }))
     }
 }
