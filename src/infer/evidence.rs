@@ -30,7 +30,7 @@ pub struct Evidence {
     pub(super) states: Vec<u16>,
     /// The piece of each hard variable that was given as a value, or a code in place of one.
     pieces: Vec<u16>,
-    /// At most one for each variable. Every soft one has a term.
+    /// At most one for each variable, in their order. Every soft one has a term.
     pub(super) terms: Vec<Term>,
 }
 
@@ -69,8 +69,13 @@ impl Evidence {
             return None;
         }
         self.variables().try_fold(0u128, |number, variable| {
-            let group = self.any_piece(variable).map_or(self.states[variable].into(), |piece| sizes[variable] + piece);
-            let width = bits(sizes[variable] + sizes[count + variable]) + bits(count);
+            // A value that has no piece has one of three codes in its place.
+            let (size, piece) = (sizes[variable], self.pieces[variable]);
+            let group = match piece.checked_sub(NO_VALUE) {
+                Some(code) => usize::from(code) * size + usize::from(self.states[variable]),
+                None => 3 * size + usize::from(piece),
+            };
+            let width = bits(3 * size + sizes[count + variable]) + bits(count);
             let digit = group << bits(count) | (variable + 1);
             (number.leading_zeros() >= width).then(|| number << width | digit as u128)
         })
@@ -180,18 +185,17 @@ impl Evidence {
     }
 
     pub(super) fn restrict(&mut self, network: &Network, variable: usize, selection: Selection) {
-        let earlier =
-            self.terms.iter().position(|term| term.variable == variable).map(|place| self.terms.swap_remove(place));
-        let term = Term::new(
-            network,
-            variable,
-            earlier.map_or_else(|| selection.clone(), |term| term.selection.intersect(&selection)),
-        );
+        let place = self.terms.binary_search_by_key(&variable, |term| term.variable);
+        let earlier = place.ok().map(|place| &self.terms[place].selection);
+        let term = Term::new(network, variable, earlier.map(|own| own.intersect(&selection)).unwrap_or(selection));
         match term.weights.iter().positions(|&weight| weight > 0.0).exactly_one() {
             Ok(state) => self.observe(variable, state as u16),
             Err(_) => self.roles[variable] = SOFT,
         }
-        self.terms.push(term);
+        match place {
+            Ok(place) => self.terms[place] = term,
+            Err(place) => self.terms.insert(place, term),
+        }
     }
 
     /// The evidence, and that `variables` are not NULL.
@@ -220,7 +224,7 @@ impl Evidence {
 
     #[inline]
     pub(super) fn term(&self, variable: usize) -> Option<&Term> {
-        self.terms.iter().find(|term| term.variable == variable)
+        self.terms.binary_search_by_key(&variable, |term| term.variable).ok().map(|place| &self.terms[place])
     }
 
     /// Whether some variable has no value left.

@@ -19,6 +19,7 @@ use crate::infer::evidence::Evidence;
 use crate::network::columns::{Matched, match_columns};
 use crate::network::doubts;
 use crate::network::{Network, Unseen};
+use foldhash::HashMap;
 use itertools::Itertools;
 use pgrx::pg_sys::{self, Oid};
 
@@ -151,8 +152,37 @@ impl Key {
     }
 }
 
+/// The keys that such objects have had.
+#[derive(Default)]
+struct Keys {
+    all: Vec<Key>,
+    by_name: HashMap<Vec<u8>, usize>,
+    /// The key that was last at each position of an object.
+    latest: Vec<usize>,
+}
+
+impl Keys {
+    /// Notes the key at the next `position` of an object. `None` if it names no variable.
+    #[inline]
+    fn note(&mut self, network: &Network, position: usize, name: &[u8]) -> Option<()> {
+        if self.latest.get(position).is_some_and(|&key| self.all[key].name == name) {
+            return Some(());
+        }
+        let key = self.by_name.get(name).copied().or_else(|| {
+            let has_room = self.all.len() < 2 * network.variables().len();
+            let variable = network.find(&text::decode(name).ok()?).filter(|_| has_room)?;
+            self.by_name.insert(name.to_vec(), self.all.len());
+            self.all.push(Key { name: name.to_vec(), variable, strings: Memo::default(), numbers: Memo::default() });
+            Some(self.all.len() - 1)
+        })?;
+        self.latest.resize(self.latest.len().max(position + 1), key);
+        self.latest[position] = key;
+        Some(())
+    }
+}
+
 enum Form {
-    Jsonb(Vec<Key>),
+    Jsonb(Keys),
     JsonText,
     Row(Option<(Splitter, Bindings)>),
     /// With the names that they were bound by.
@@ -171,7 +201,7 @@ pub struct Given {
 impl Given {
     pub fn new(call: &Call, index: usize, network: &Network) -> Result<Self> {
         let form = match types::base(call.type_of(index))? {
-            pg_sys::JSONBOID => Form::Jsonb(Vec::new()),
+            pg_sys::JSONBOID => Form::Jsonb(Keys::default()),
             pg_sys::JSONOID | pg_sys::TEXTOID | pg_sys::VARCHAROID | pg_sys::BPCHAROID => Form::JsonText,
             pg_sys::TEXTARRAYOID if call.is_variadic() => Form::Columns(None),
             other if types::is_row(other) => Form::Row(None),
@@ -261,7 +291,7 @@ impl Given {
 fn read_flat(
     jsonb: &[u8],
     network: &Network,
-    keys: &mut Vec<Key>,
+    keys: &mut Keys,
     is_asked: &[bool],
     evidence: &mut Evidence,
 ) -> Option<()> {
@@ -269,16 +299,10 @@ fn read_flat(
     let pairs = object.pairs();
     for position in 0..pairs {
         let Scalar::String(name) = object.take()? else { return None };
-        if keys.get(position).is_none_or(|key| key.name != name) {
-            let found = keys.iter().position(|key| key.name == name).or_else(|| {
-                let variable = network.find(&text::decode(name).ok()?).filter(|_| keys.len() < 2 * is_asked.len())?;
-                keys.push(Key { name: name.to_vec(), variable, strings: Memo::default(), numbers: Memo::default() });
-                Some(keys.len() - 1)
-            })?;
-            keys.swap(position, found);
-        }
+        keys.note(network, position, name)?;
     }
-    for key in &mut keys[..pairs] {
+    for &key in &keys.latest[..pairs] {
+        let key = &mut keys.all[key];
         match key.place(network, object.take()?)? {
             (Place::State(state), piece) if piece != BAND && !is_asked[key.variable] && !evidence.has(key.variable) => {
                 evidence.observe_value(key.variable, state, piece)
