@@ -39,7 +39,8 @@ pub struct Relation {
 
 impl Relation {
     pub fn holds(&self, variable: usize) -> bool {
-        self.variables.binary_search(&variable).is_ok()
+        // A relation that holds all variables has each at its own position.
+        self.variables.get(variable) == Some(&variable) || self.variables.binary_search(&variable).is_ok()
     }
 
     pub fn marginal(&self, variable: usize) -> Option<&[f64]> {

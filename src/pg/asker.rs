@@ -7,17 +7,20 @@ use super::sys::session::Stamp;
 use crate::error::{Error, Result};
 use crate::infer::condition::Condition;
 use crate::infer::engine::Engine;
+use crate::infer::estimate::Estimate;
 use crate::infer::evidence::Evidence;
 use crate::infer::impute::Imputer;
 use crate::network::Network;
 use foldhash::HashMap;
 use itertools::Itertools;
+use std::hash::Hash;
 use std::rc::Rc;
 
 /// So many different second arguments are kept parsed.
 const SUBJECTS: usize = 256;
-/// So many answers about the latest of them are kept.
-const ANSWERS: usize = 50_000;
+/// So many numbers about the latest of them are kept, and so many estimates.
+const NUMBERS: usize = 50_000;
+const ESTIMATES: usize = 10_000;
 
 /// What the second argument is.
 #[derive(Clone, Copy)]
@@ -72,22 +75,30 @@ pub struct Question<'a> {
 
 /// The answers that a call has given about one subject, by the number of their evidence.
 #[derive(Default)]
-pub struct Answers(HashMap<u128, Option<f64>>);
+pub struct Answers {
+    pub numbers: Recent<u128, Option<f64>, NUMBERS>,
+    /// Also by the bits of their level.
+    pub estimates: Recent<(u128, u64), Option<Rc<Estimate>>, ESTIMATES>,
+}
 
-impl Answers {
+pub struct Recent<K, T, const MOST: usize>(HashMap<K, T>);
+
+impl<K, T, const MOST: usize> Default for Recent<K, T, MOST> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<K: Copy + Eq + Hash, T: Clone, const MOST: usize> Recent<K, T, MOST> {
     /// The rows of a report repeat each other, so most need not be answered anew.
     #[inline]
-    pub fn recall(
-        &mut self,
-        number: Option<u128>,
-        answer: impl FnOnce() -> Result<Option<f64>>,
-    ) -> Result<Option<f64>> {
-        if let Some(&known) = number.and_then(|number| self.0.get(&number)) {
-            return Ok(known);
+    pub fn recall(&mut self, key: Option<K>, answer: impl FnOnce() -> Result<T>) -> Result<T> {
+        if let Some(known) = key.and_then(|key| self.0.get(&key)) {
+            return Ok(known.clone());
         }
         let found = answer()?;
-        if let Some(number) = number.filter(|_| self.0.len() < ANSWERS) {
-            self.0.insert(number, found);
+        if let Some(key) = key.filter(|_| self.0.len() < MOST) {
+            self.0.insert(key, found.clone());
         }
         Ok(found)
     }
@@ -124,7 +135,8 @@ impl Asker {
             self.subjects.clear();
         }
         self.subjects.extend(self.latest.take());
-        self.answers.0.clear();
+        self.answers.numbers.0.clear();
+        self.answers.estimates.0.clear();
         let subject = match self.subjects.remove_entry(bytes) {
             Some(known) => known,
             None => (bytes.to_vec(), Subject::parse(call, &self.model.network, about)?),

@@ -8,11 +8,12 @@ use crate::pg::catalog;
 use crate::pg::sys::call::{Answer, Call};
 use crate::pg::sys::output::{self, Set};
 use crate::pg::sys::{datum, text};
+use std::rc::Rc;
 
 pub fn prob(call: &Call) -> Answer {
     ask(call, About::Event, |Question { network, engine, subject, evidence, answers, .. }| {
         let answer = || Ok(query::probability(engine, &subject.event, evidence)?.map(|found| found.value));
-        Ok(answers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
+        Ok(answers.numbers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
     })
 }
 
@@ -20,7 +21,7 @@ pub fn predict(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { network, engine, subject, evidence, answers, .. }| {
         let variable = subject.variables[0];
         let answer = || Ok(query::predict(engine, variable, evidence)?.map(|state| state as f64));
-        answers
+        answers.numbers
             .recall(evidence.number(network), answer)?
             .map(|state| text::datum(&network.variables()[variable].states[state as usize]))
             .transpose()
@@ -30,7 +31,7 @@ pub fn predict(call: &Call) -> Answer {
 pub fn expect(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { network, engine, subject, evidence, answers, .. }| {
         let answer = || query::mean(engine, subject.variables[0], evidence);
-        Ok(answers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
+        Ok(answers.numbers.recall(evidence.number(network), answer)?.and_then(datum::scalar))
     })
 }
 
@@ -84,8 +85,9 @@ pub fn joint(call: &Call) -> Answer {
 
 pub fn estimate(call: &Call) -> Answer {
     let level = call.scalar(3)?.unwrap_or(f64::NAN);
-    let estimate = ask(call, About::Event, |Question { engine, subject, evidence, .. }| {
-        estimate::estimate(engine, &subject.event, evidence, level)
+    let estimate = ask(call, About::Event, |Question { network, engine, subject, evidence, answers, .. }| {
+        let answer = || Ok(estimate::estimate(engine, &subject.event, evidence, level)?.map(Rc::new));
+        answers.estimates.recall(evidence.number(network).map(|number| (number, level.to_bits())), answer)
     })?;
     let Some(estimate) = estimate else { return output::record(call, &[None; 6]) };
     let ((ci_low, ci_high), (lower, upper)) = (estimate.interval.unzip(), estimate.bounds.unzip());
