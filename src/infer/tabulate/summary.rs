@@ -14,6 +14,7 @@ use crate::infer::interval::z;
 use crate::infer::query::{self, mean_of_group, require_numeric, within_evidence};
 use crate::infer::selection::Selection;
 use crate::network::Network;
+use foldhash::HashMap;
 use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -40,6 +41,8 @@ struct Part {
     state: usize,
     share: f64,
     mean: f64,
+    /// The variance of its own values.
+    spread: f64,
 }
 
 /// The parts of an axis in the order of their values.
@@ -51,16 +54,20 @@ struct Histogram<'a> {
 }
 
 impl<'a> Histogram<'a> {
-    fn new(engine: &mut Engine, network: &'a Network, variable: usize, evidence: &'a Evidence) -> Result<Option<Self>> {
+    /// The `spreads` are by axis and group. All histograms of a summary share them, since their evidence on the
+    /// `variable` is the same.
+    fn new(engine: &mut Engine, network: &'a Network, variable: usize, evidence: &'a Evidence, spreads: &mut HashMap<(usize, usize), f64>) -> Result<Option<Self>> {
         let Some(answer) = within_evidence(engine, &[variable], evidence, true)? else { return Ok(None) };
         let axis = answer.axes[0];
+        let empty = Self { network, evidence, axis, parts: Vec::new() };
         let part = |(group, &share): (usize, &f64)| {
             let (state, mean) =
                 (network.groupings().state(axis, group).0, mean_of_group(network, evidence, axis, group));
-            Part { group, state, share, mean }
+            let part = Part { group, state, share, mean, spread: 0.0 };
+            Part { spread: *spreads.entry((axis, group)).or_insert_with(|| empty.spread(&part)), ..part }
         };
         let parts = answer.cells.iter().enumerate().filter(|(_, share)| **share > 0.0).map(part);
-        Ok(Some(Self { network, evidence, axis, parts: parts.sorted_by(|a, b| a.mean.total_cmp(&b.mean)).collect() }))
+        Ok(Some(Self { parts: parts.sorted_by(|a, b| a.mean.total_cmp(&b.mean)).collect(), ..empty }))
     }
 
     /// The value that this share of a part's rows lie below.
@@ -90,12 +97,12 @@ impl<'a> Histogram<'a> {
 
     /// The mean squared distance of the values from the `centre` of their part.
     fn variance(&self, centre: impl Fn(&Part) -> f64) -> f64 {
-        let of_part = |part: &Part| {
-            let points = (0..SPREAD_POINTS).map(|at| self.within(part, (at as f64 + 0.5) / SPREAD_POINTS as f64));
-            let inner = points.map(|point| (point - part.mean).powi(2)).sum::<f64>() / SPREAD_POINTS as f64;
-            part.share * (inner + (part.mean - centre(part)).powi(2))
-        };
-        self.parts.iter().map(of_part).sum()
+        self.parts.iter().map(|part| part.share * (part.spread + (part.mean - centre(part)).powi(2))).sum()
+    }
+
+    fn spread(&self, part: &Part) -> f64 {
+        let points = (0..SPREAD_POINTS).map(|at| self.within(part, (at as f64 + 0.5) / SPREAD_POINTS as f64));
+        points.map(|point| (point - part.mean).powi(2)).sum::<f64>() / SPREAD_POINTS as f64
     }
 
     /// Each state that has rows, with its mean.
@@ -111,7 +118,7 @@ impl<'a> Histogram<'a> {
 pub fn summary(engine: &mut Engine, request: &Request, mut emit: impl FnMut(Summary) -> Result<()>) -> Result<()> {
     let (network, position) = (engine.network.clone(), request.variable);
     require_numeric(&network.variables()[position])?;
-    let units = units(&network, position);
+    let (units, mut spreads) = (units(&network, position), HashMap::default());
     for group in &request.groups(engine, 1)? {
         let evidence = request.evidence_of(&network, group);
         let size = request.size(engine, group, &evidence)?;
@@ -119,7 +126,7 @@ pub fn summary(engine: &mut Engine, request: &Request, mut emit: impl FnMut(Summ
         let known = Condition::single(&network, position, Selection::known(&network.variables()[position]));
         let Some(Estimate { basis, .. }) = estimator.estimate(engine, &known)? else { continue };
         let mut found = Summary { group: &group.states, rows: size.rows, basis, ..Summary::default() };
-        let histogram = Histogram::new(engine, &network, position, &evidence)?;
+        let histogram = Histogram::new(engine, &network, position, &evidence, &mut spreads)?;
         if let Some((mean, histogram)) = query::mean(engine, position, &evidence)?.zip(histogram) {
             found.mean = Some(mean);
             found.total = units.as_ref().map(|units| units.all * size.share * mean);
