@@ -39,6 +39,7 @@ pub(super) enum Topic {
     Strengths,
     Totals,
     Probability,
+    Shares,
 }
 
 /// The remembered answers of one plan.

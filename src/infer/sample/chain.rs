@@ -58,12 +58,7 @@ impl Goal {
     fn new(engine: &mut Engine, axis: usize, variable: usize) -> Result<Option<(Self, f64)>> {
         let network = engine.network.clone();
         let (table, zeros) = match across::completed(engine, [axis, variable])? {
-            Some(pair) => {
-                let ends = [network.groupings().variable(axis), variable].map(|own| across::rows(&network, &[own]));
-                let mut table = Table::dense(network.groupings().scope([axis, variable]), pair.cells.clone());
-                table.scale(ends[0].min(ends[1]));
-                (table, FixedBitSet::new())
-            }
+            Some(pair) => (in_rows(&network, [axis, variable], pair.cells.clone()), FixedBitSet::new()),
             None => {
                 let Some(table) = facts::counted(engine, [axis, variable])? else { return Ok(None) };
                 let zeros = zeros(&network, &table);
@@ -73,8 +68,28 @@ impl Goal {
         let counts = table.values().iter().map(|&count| count as f32).collect_vec();
         let totals = counts.chunks(network.sizes()[variable]).map(|row| row.iter().sum()).collect();
         let factors = (0..counts.len()).map(|cell| if zeros.contains(cell) { TRACE } else { 1.0 }).collect();
-        let (statistic, freedom) = table.chi_square();
-        Ok(Some((Self { axis, counts, totals, factors }, statistic - freedom)))
+        Ok(Some((Self { axis, counts, totals, factors }, strength(&table))))
+    }
+
+    /// The pairs of `variable` with the `most` related of the `others`, and those that rule cells out. The most related is last.
+    fn strongest(engine: &mut Engine, others: &[usize], variable: usize, most: usize) -> Result<Vec<Self>> {
+        // A pair across relations is slow to complete, so that waits until it is chosen.
+        let mut ranked = Vec::new();
+        for &other in others {
+            match if others.len() > most { across::rough(engine, [other, variable])? } else { None } {
+                Some(shares) => ranked.push((strength(&in_rows(&engine.network, [other, variable], shares)), other, None)),
+                None => ranked.extend(Self::new(engine, other, variable)?.map(|(goal, own)| (own, other, Some(goal)))),
+            }
+        }
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (weak, mut goals) = (ranked.len().saturating_sub(most), Vec::new());
+        for (rank, (_, other, goal)) in ranked.into_iter().enumerate() {
+            goals.extend(match goal {
+                None if rank >= weak => Self::new(engine, other, variable)?.map(|(goal, _)| goal),
+                goal => goal.filter(|goal| rank >= weak || goal.factors.contains(&TRACE)),
+            });
+        }
+        Ok(goals)
     }
 
     /// Scales the trial rows' `shares` toward the pair, unless they meet it. Their `groups` are those of its axis.
@@ -100,6 +115,20 @@ impl Goal {
         }
         is_missed
     }
+}
+
+/// The `shares` of a pair across relations, as the rows of the smaller side.
+fn in_rows(network: &Network, axes: [usize; 2], shares: Vec<f64>) -> Table {
+    let ends = axes.map(|axis| across::rows(network, &[network.groupings().variable(axis)]));
+    let mut table = Table::dense(network.groupings().scope(axes), shares);
+    table.scale(ends[0].min(ends[1]));
+    table
+}
+
+/// The chi-square statistic beyond chance.
+fn strength(pair: &Table) -> f64 {
+    let (statistic, freedom) = pair.chi_square();
+    statistic - freedom
 }
 
 /// Multiplies each row by the factors of its group, and makes it add up to one.
@@ -131,19 +160,15 @@ impl Chain {
         let (mut trials, mut steps, mut cells) = (vec![Vec::new(); groupings.sizes.len()], Vec::<Step>::new(), 0);
         for &variable in network.order().iter().filter(|&&own| needed.contains(own)) {
             let (mut step, width) = (Step { variable, factors: Vec::new(), guide: None }, network.sizes()[variable]);
-            let mut goals = Vec::new();
+            let mut others = Vec::new();
             let earlier = steps.iter().rev().map(|own| own.variable).filter(|own| wanted.contains(own));
             for other in earlier.take(if wanted.contains(&variable) { 2 * most_goals } else { 0 }) {
                 if cells + network.sizes()[other] * width <= MOST_CELLS {
-                    goals.extend(Goal::new(engine, other, variable)?);
+                    others.push(other);
                     cells += network.sizes()[other] * width;
                 }
             }
-            goals.sort_by(|a, b| a.1.total_cmp(&b.1));
-            let mut goals = goals.into_iter().map(|(goal, _)| goal).collect_vec();
-            // A pair that rules cells out is always kept.
-            let weak = goals.len().saturating_sub(related);
-            goals.extract_if(..weak, |goal| !goal.factors.contains(&TRACE)).for_each(drop);
+            let mut goals = Goal::strongest(engine, &others, variable, related)?;
             if let Some(nearest) = goals.last().map(|goal| goal.axis) {
                 let (axis, finest) = (groupings.finest(nearest), groupings.finest(variable));
                 if axis != nearest && needs_pieces(engine, &[variable], nearest)? {
@@ -154,11 +179,13 @@ impl Chain {
                     step.guide = table.map(|own| (axis, own.values().iter().map(|&rows| rows as f32).collect()));
                 }
             }
-            if !goals.is_empty() {
-                step.rake(&network, goals, &trials, rows.min(MOST_CELLS / width));
-            }
+            let raked = if goals.is_empty() { Vec::new() } else { step.rake(&network, goals, &trials, rows.min(MOST_CELLS / width)) };
             let (mut shares, mut drawn) = (Vec::new(), Vec::with_capacity(rows));
-            drawn.extend((0..rows).map(|row| step.draw(&network, |axis| trials[axis][row], &mut shares, rng)));
+            for row in 0..rows {
+                let group = |axis: usize| trials[axis][row];
+                let shares = raked.get(row * width..(row + 1) * width).unwrap_or_else(|| step.shares(&network, group, &mut shares));
+                drawn.push(step.draw(&network, group, shares, rng));
+            }
             (trials[variable], trials[groupings.finest(variable)]) = drawn.into_iter().unzip();
             steps.push(step);
         }
@@ -172,7 +199,8 @@ impl Chain {
     /// Sets the group of each axis of the wanted variables. `shares` is working space.
     pub fn draw(&self, network: &Network, groups: &mut [u16], shares: &mut Vec<f32>, rng: &mut impl Rng) {
         for step in &self.0 {
-            let drawn = step.draw(network, |axis| groups[axis], shares, rng);
+            let group = |axis: usize| groups[axis];
+            let drawn = step.draw(network, group, step.shares(network, group, shares), rng);
             (groups[step.variable], groups[network.groupings().finest(step.variable)]) = drawn;
         }
     }
@@ -187,8 +215,8 @@ impl Step {
         &network.cells(self.variable)[row * network.sizes()[self.variable]..][..network.sizes()[self.variable]]
     }
 
-    /// Finds the factors, on the first so many of the `trials`.
-    fn rake(&mut self, network: &Network, mut goals: Vec<Goal>, trials: &[Vec<u16>], rows: usize) {
+    /// Finds the factors, on the first so many of the `trials`. Returns the shares that those rows then have.
+    fn rake(&mut self, network: &Network, mut goals: Vec<Goal>, trials: &[Vec<u16>], rows: usize) -> Vec<f32> {
         let modelled = (0..rows).flat_map(|row| self.modelled(network, |axis| trials[axis][row]));
         let (mut shares, width) = (modelled.map(|&share| share as f32).collect_vec(), network.sizes()[self.variable]);
         let is_used = |goal: &&Goal| goal.factors.iter().any(|&factor| factor != 1.0);
@@ -201,23 +229,24 @@ impl Step {
             }
         }
         self.factors = goals.into_iter().filter(|goal| is_used(&goal)).map(|goal| (goal.axis, goal.factors)).collect();
+        shares
     }
 
-    /// A state, and a group of the finest axis within it.
+    /// The network's shares times the factors, written into `shares`.
     #[inline]
-    fn draw(
-        &self,
-        network: &Network,
-        group: impl Fn(usize) -> u16,
-        shares: &mut Vec<f32>,
-        rng: &mut impl Rng,
-    ) -> (u16, u16) {
+    fn shares<'a>(&self, network: &Network, group: impl Fn(usize) -> u16, shares: &'a mut Vec<f32>) -> &'a [f32] {
         shares.clear();
         shares.extend(self.modelled(network, &group).iter().map(|&share| share as f32));
         for (axis, factors) in &self.factors {
             let start = usize::from(group(*axis)) * shares.len();
             multiply(shares, &factors[start..]);
         }
+        shares
+    }
+
+    /// A state by its `shares`, and a group of the finest axis within it.
+    #[inline]
+    fn draw(&self, network: &Network, group: impl Fn(usize) -> u16, shares: &[f32], rng: &mut impl Rng) -> (u16, u16) {
         let state = pick(shares.iter().map(|&share| share.into()), rng);
         let Some(fine) = network.groupings().pieces(self.variable) else { return (state as u16, state as u16) };
         let [first, end] = [state, state + 1].map(|bin| fine.states.partition_point(|&own| usize::from(own) < bin));

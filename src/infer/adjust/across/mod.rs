@@ -127,24 +127,43 @@ fn to_singles(network: &Network, scope: &Scope, totals: [Vec<f64>; 2]) -> Vec<Ta
     scope.axes().zip(totals).map(|(axis, totals)| Target { groups: groups(axis), totals }).collect()
 }
 
+/// The shares of a pair by its regressions on some usable `links`, with a column for each group of its first axis.
+fn linear(engine: &mut Engine, source: Source, axes: [usize; 2], links: &[usize]) -> Result<DMatrix<f64>> {
+    let [first, second] = axes.map(|axis| coefficients(engine, source, axis, links));
+    let [rows, columns] = axes.map(|axis| shares_in(engine, source, axis).map(DVector::from));
+    Ok(&*second? * first?.transpose() + columns? * rows?.transpose())
+}
+
+/// Roughly the [`completed`] shares of two variables, from the links and traits alone. It takes no inference
+/// in the network, so it can rank many pairs. `None` if those are not all that is known of the pair.
+pub fn rough(engine: &mut Engine, pair: [usize; 2]) -> Result<Option<Vec<f64>>> {
+    let network = engine.network.clone();
+    let is_small = network.scope(pair).cells() <= TABLE_CELLS;
+    let Some(tie) = tie(&network, pair[0], pair[1]).filter(|tie| is_small && tie.observers.is_empty()) else {
+        return Ok(None);
+    };
+    let links = regression::usable(&network, &tie.links, pair);
+    if links.is_empty() {
+        return Ok(None);
+    }
+    let mut cells = linear(engine, Source::Counts, pair, &links)?;
+    traits::addition(engine, pair, &tie.links)?.into_iter().for_each(|addition| cells += addition);
+    Ok(Some(cells.iter().map(|cell| cell.max(0.0)).collect()))
+}
+
 fn through_links(engine: &mut Engine, axes: [usize; 2], links: &[usize], singles: &[Target]) -> Result<Vec<f64>> {
     let network = engine.network.clone();
     let mut cells = prior(engine, &network.groupings().scope(axes))?.cells;
     let links = regression::usable(&network, links, axes);
     if !links.is_empty() {
-        let mut linear = |source: Source| -> Result<DMatrix<f64>> {
-            let [first, second] = axes.map(|axis| coefficients(engine, source, axis, &links));
-            let [rows, columns] = axes.map(|axis| shares_in(engine, source, axis).map(DVector::from));
-            Ok(&*second? * first?.transpose() + columns? * rows?.transpose())
-        };
-        let counted = linear(Source::Counts)?;
+        let counted = linear(engine, Source::Counts, axes, &links)?;
         // An edge between the two was learned from the small sample, which is yet to be heard.
         let [a, b] = axes.map(|axis| network.groupings().variable(axis));
         let modelled = if network.parents(a).contains(&b) || network.parents(b).contains(&a) {
             cells = product(singles.iter().map(|single| single.totals.clone()));
             DMatrix::from_column_slice(counted.nrows(), counted.ncols(), &cells)
         } else {
-            linear(Source::Network)?
+            linear(engine, Source::Network, axes, &links)?
         };
         for (cell, counted, modelled) in izip!(&mut cells, &counted, &modelled) {
             // A cell that the network knows to be smaller than the regression does is changed in proportion.

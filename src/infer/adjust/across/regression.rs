@@ -10,7 +10,7 @@ use crate::data::table::PerVariable;
 use crate::error::Result;
 use crate::infer::adjust::TABLE_CELLS;
 use crate::infer::adjust::counts::{pair, prior};
-use crate::infer::engine::Engine;
+use crate::infer::engine::{Engine, Topic};
 use crate::network::Network;
 use itertools::Itertools;
 use nalgebra::DMatrix;
@@ -99,7 +99,10 @@ fn as_held(engine: &mut Engine, source: Source, axis: usize, link: usize) -> Res
 pub fn shares_in(engine: &mut Engine, source: Source, axis: usize) -> Result<Vec<f64>> {
     match source {
         Source::Counts => shares(engine, axis),
-        Source::Network => Ok(prior(engine, &engine.network.groupings().scope([axis]))?.cells),
+        Source::Network => {
+            let make = |engine: &mut Engine| Ok(prior(engine, &engine.network.groupings().scope([axis]))?.cells.into());
+            Ok(engine.remembered(Topic::Shares, vec![axis as u64], make)?.to_vec())
+        }
     }
 }
 

@@ -43,7 +43,7 @@ fn loadings(engine: &mut Engine, variable: usize) -> Result<Option<Rc<DMatrix<f6
 }
 
 /// What the traits add to each cell of two variables, beyond these `links`.
-fn addition(engine: &mut Engine, pair: [usize; 2], links: &[usize]) -> Result<Option<DMatrix<f64>>> {
+pub(super) fn addition(engine: &mut Engine, pair: [usize; 2], links: &[usize]) -> Result<Option<DMatrix<f64>>> {
     let network = engine.network.clone();
     let across = &margins(&network).across;
     if engine.is_independent || links.iter().filter(|link| across.signs.contains(link)).count() < FEWEST_SIGNS {
