@@ -172,7 +172,7 @@ impl Engine {
 
     /// The logarithm of the probability of the evidence.
     pub fn ln_probability(&mut self, evidence: &Evidence) -> Result<f64> {
-        let number = self.find_plan(Goal::Likelihood, &[], evidence)?;
+        let number = self.find_plan(Goal::Total, &[], evidence)?;
         let total = Total::of(&self.network, self.plans.plan(number), evidence, &mut self.arena);
         Ok(total.map_or(f64::NEG_INFINITY, |total| total.ln() + evidence.ln_hard_weights()))
     }

@@ -37,12 +37,18 @@ pub struct Step {
     pub maximises: bool,
     /// The variables of the result.
     pub scope: Scope,
-    /// For each axis of the scope and each factor, how its position changes when that axis
+    /// The size of its last axis, or 1. So many cells in a row are computed together.
+    pub run: usize,
+    /// For each factor, its strides along the eliminated variable and along a run.
+    pub strides: Vec<(usize, usize)>,
+    /// The factors that are constant along a run come first, and then those whose cells are adjacent. These are their ends.
+    pub kinds: [usize; 2],
+    /// For each axis of the scope but the last and each factor, how its position changes when that axis
     /// advances and the later ones start again. It wraps around to go back.
     pub jumps: Vec<usize>,
     /// Where the result lies in the arena.
     pub cells: Range<usize>,
-    /// The numbers of its terms, of which each cell has one for each state.
+    /// The numbers of its terms, in the order of the runs, then the states, then the cells of a run.
     pub terms: Range<usize>,
 }
 
@@ -61,6 +67,11 @@ pub struct Plan {
 }
 
 impl Factor {
+    /// Those that are not observed.
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        self.free.iter().map(|axis| axis.0)
+    }
+
     pub fn stride(&self, variable: usize) -> usize {
         self.free.iter().find(|axis| axis.0 == variable).map_or(0, |axis| axis.1)
     }

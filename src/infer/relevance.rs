@@ -10,6 +10,8 @@ pub enum Goal {
     Posterior,
     /// The probability of the evidence, maximised over any targets, with every step kept.
     Likelihood,
+    /// The probability of the evidence, and no more.
+    Total,
     /// The probability of the evidence in the tables that it does not cut off from the targets, with every step kept.
     /// Its shape is that of a likelihood without targets.
     Near,
@@ -77,7 +79,7 @@ impl Relevance {
 
         // A table that observed variables cut off from the targets is a constant factor.
         waiting.clear();
-        if goal == Goal::Likelihood {
+        if matches!(goal, Goal::Likelihood | Goal::Total) {
             waiting.extend(0..marks.len());
         } else {
             targets.iter().for_each(|&target| marks[target] = FREE);

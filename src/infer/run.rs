@@ -1,13 +1,17 @@
 //! Runs a plan: with plain numbers, and again with logarithms if the result is near underflow.
 
 use super::evidence::Evidence;
-use super::plan::{Factor, Plan, Source, Step};
+use super::plan::{Plan, Source, Step};
 use crate::interrupt;
 use crate::network::Network;
 use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
 
 /// A result below this may have lost terms to underflow.
 const TRUSTED: f64 = 1e-200;
+
+/// The most cells that are computed at once.
+const LANES: usize = 14;
 
 /// How the arena holds probabilities.
 pub trait Scale {
@@ -72,20 +76,23 @@ pub struct Cursor<'a> {
     pub at: usize,
     /// Of the variable that is eliminated.
     pub stride: usize,
+    /// From one cell of a run to the next.
+    pub along: usize,
     is_scaled: bool,
 }
 
 pub type Cursors<'a> = SmallVec<[Cursor<'a>; 8]>;
 
-/// The cursor of one of a step's factors, at the step's first cell.
+/// The cursor of a step's factor at this `place`, at the step's first cell.
 #[inline(always)]
 pub fn cursor<'a>(
     network: &'a Network,
-    step: &Step,
-    factor: &'a Factor,
+    step: &'a Step,
+    place: usize,
     evidence: &'a Evidence,
     arena: &'a [f64],
 ) -> Cursor<'a> {
+    let (factor, (stride, along)) = (&step.factors[place], step.strides[place]);
     let (cells, start) = match &factor.source {
         Source::Table(variable) => (network.cells(*variable), 0),
         Source::Weights(variable) => (&evidence.term(*variable).expect("a soft variable has a term").weights[..], 0),
@@ -94,37 +101,83 @@ pub fn cursor<'a>(
     };
     let observed = factor.observed.iter();
     let at = observed.fold(start, |at, &(variable, stride)| at + stride * usize::from(evidence.states[variable]));
-    let stride = step.variable.map_or(0, |variable| factor.stride(variable));
-    Cursor { cells, at, stride, is_scaled: matches!(factor.source, Source::Arena(_)) }
+    Cursor { cells, at, stride, along, is_scaled: matches!(factor.source, Source::Arena(_)) }
 }
 
 /// Those of all its factors.
 #[inline]
 pub fn cursors<'a>(network: &'a Network, step: &'a Step, evidence: &'a Evidence, arena: &'a [f64]) -> Cursors<'a> {
     let mut cursors = Cursors::new();
-    step.factors.iter().for_each(|factor| cursors.push(cursor(network, step, factor, evidence, arena)));
+    (0..step.factors.len()).for_each(|place| cursors.push(cursor(network, step, place, evidence, arena)));
     cursors
 }
 
-/// The product of the factors, with the eliminated variable in `state`.
+/// The products of the factors for `N` cells of a run from the one at `start`, with the eliminated variable in `state`.
 #[inline(always)]
-pub fn product<S: Scale>(cursors: &[Cursor], state: usize) -> f64 {
-    cursors.iter().fold(S::ONE, |product, cursor| {
-        let cell = cursor.cells[cursor.at + state * cursor.stride];
-        S::times(product, if cursor.is_scaled { cell } else { S::of(cell) })
-    })
+pub fn products<S: Scale, const N: usize>(step: &Step, cursors: &[Cursor], start: usize, state: usize) -> [f64; N] {
+    let times = |product, cursor: &Cursor, cell| S::times(product, if cursor.is_scaled { cell } else { S::of(cell) });
+    let ([constant, adjacent], at) = (step.kinds, |cursor: &Cursor| cursor.at + state * cursor.stride);
+    let common = cursors[..constant].iter().fold(S::ONE, |product, own| times(product, own, own.cells[at(own)]));
+    let mut products = [common; N];
+    for cursor in &cursors[constant..adjacent] {
+        let cells = &cursor.cells[at(cursor) + start..][..N];
+        products = std::array::from_fn(|cell| times(products[cell], cursor, cells[cell]));
+    }
+    for cursor in &cursors[adjacent..] {
+        let cells = &cursor.cells[at(cursor) + start * cursor.along..];
+        products = std::array::from_fn(|cell| times(products[cell], cursor, cells[cell * cursor.along]));
+    }
+    products
 }
 
-/// Visits each cell of the step's result, by its position in it. The `cursors` are those of its factors
-/// from the `first` on.
+/// Sets each cell of a run's `result` to the sum or the maximum of its products in some `states`.
+#[inline(always)]
+pub fn contract<S: Scale>(step: &Step, cursors: &[Cursor], states: Range<usize>, result: &mut [f64]) {
+    if step.maximises {
+        let term = |cell, state| products::<S, 1>(step, cursors, cell, state)[0];
+        let most = |cell| states.clone().map(|state| term(cell, state)).fold(S::ZERO, f64::max);
+        return result.iter_mut().enumerate().for_each(|(cell, whole)| *whole = most(cell));
+    }
+    for (chunk, cells) in result.chunks_mut(LANES).enumerate() {
+        // With a known number of cells, the compiler keeps them in vector registers.
+        macro_rules! by_length {
+            ($($length:literal)*) => {
+                match cells.len() {
+                    $($length => sum::<S, $length>(step, cursors, chunk * LANES, states.clone(), cells),)*
+                    _ => unreachable!("a chunk has at most {LANES} cells"),
+                }
+            };
+        }
+        by_length!(1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+    }
+}
+
+#[inline(never)]
+fn sum<S: Scale, const N: usize>(
+    step: &Step,
+    cursors: &[Cursor],
+    start: usize,
+    states: Range<usize>,
+    sums: &mut [f64],
+) {
+    let sums = &mut sums[..N];
+    sums.fill(S::ZERO);
+    for state in states {
+        let terms = products::<S, N>(step, cursors, start, state);
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = S::plus(*sum, term));
+    }
+}
+
+/// Visits each run of the step's result, by the position of its first cell. The `cursors` are those of
+/// its factors from the `first` on.
 #[inline(always)]
 pub fn walk(step: &Step, first: usize, cursors: &mut [Cursor], mut visit: impl FnMut(usize, &[Cursor])) {
-    let mut digits: SmallVec<[usize; 8]> = smallvec![0; step.scope.sizes().len()];
-    let (digits, sizes) = (&mut digits[..], step.scope.sizes());
-    let mut unchecked = 0;
-    for cell in 0..step.cells.len() {
+    let sizes = step.scope.sizes().split_last().map_or(&[][..], |(_, outer)| outer);
+    let mut digits: SmallVec<[usize; 8]> = smallvec![0; sizes.len()];
+    let (digits, mut unchecked) = (&mut digits[..], 0);
+    for cell in (0..step.cells.len()).step_by(step.run) {
         visit(cell, cursors);
-        unchecked += step.states;
+        unchecked += step.states * step.run;
         if unchecked > 1 << 16 {
             unchecked = 0;
             interrupt::check();
@@ -141,37 +194,14 @@ pub fn walk(step: &Step, first: usize, cursors: &mut [Cursor], mut visit: impl F
     }
 }
 
-#[inline(always)]
-fn contract<S: Scale>(step: &Step, cursors: &mut [Cursor], result: &mut [f64]) {
-    walk(
-        step,
-        0,
-        cursors,
-        #[inline(always)]
-        |cell, cursors| {
-            let mut whole = S::ZERO;
-            for state in 0..step.states {
-                let term = product::<S>(cursors, state);
-                whole = if step.maximises { whole.max(term) } else { S::plus(whole, term) };
-            }
-            result[cell] = whole;
-        },
-    );
-}
-
 /// Fills the arena, and returns the sum of the last step's result.
 pub fn forward<S: Scale>(network: &Network, plan: &Plan, evidence: &Evidence, arena: &mut Vec<f64>) -> f64 {
     arena.resize(plan.arena, 0.0);
     for step in &plan.steps {
         let (earlier, result) = arena.split_at_mut(step.cells.start);
-        // With a known number of factors, the compiler keeps the cursors in registers.
-        match cursors(network, step, evidence, earlier)[..] {
-            [a] => contract::<S>(step, &mut [a], result),
-            [a, b] => contract::<S>(step, &mut [a, b], result),
-            [a, b, c] => contract::<S>(step, &mut [a, b, c], result),
-            [a, b, c, d] => contract::<S>(step, &mut [a, b, c, d], result),
-            ref mut many => contract::<S>(step, many, result),
-        }
+        walk(step, 0, &mut cursors(network, step, evidence, earlier), |cell, cursors| {
+            contract::<S>(step, cursors, 0..step.states, &mut result[cell..][..step.run]);
+        });
     }
     answer(plan, arena).iter().copied().fold(S::ZERO, S::plus)
 }

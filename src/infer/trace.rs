@@ -2,8 +2,9 @@
 
 use super::evidence::Evidence;
 use super::plan::{Factor, Plan, Source, Step};
-use super::run::{self, Linear, Logarithmic, Scale, Total};
+use super::run::{self, Cursor, Linear, Logarithmic, Scale, Total};
 use crate::network::Network;
+use itertools::izip;
 use std::rc::Rc;
 
 pub struct Trace {
@@ -38,8 +39,9 @@ impl Trace {
             }
             let cell = step.scope.cell(|other| states[other].into());
             let whole = self.arena[step.cells.start + cell];
-            states[variable] =
-                pick(&mut (0..step.states).map(|state| S::ratio(run::product::<S>(&cursors, state), whole))) as u16;
+            states[variable] = pick(
+                &mut (0..step.states).map(|state| S::ratio(run::products::<S, 1>(step, &cursors, 0, state)[0], whole)),
+            ) as u16;
         }
     }
 
@@ -59,10 +61,11 @@ impl Trace {
             let terms = &mut beliefs[step.terms.clone()];
             let cursors = &mut run::cursors(&self.network, step, &self.evidence, &self.arena);
             run::walk(step, 0, cursors, |cell, cursors| {
-                let (belief, whole) = (of_cells[step.cells.start + cell], self.arena[step.cells.start + cell]);
-                if belief > 0.0 {
-                    for (state, term) in terms[cell * step.states..][..step.states].iter_mut().enumerate() {
-                        *term = belief * S::ratio(run::product::<S>(cursors, state), whole);
+                let (of_run, wholes) = (&of_cells[step.cells.start + cell..], &self.arena[step.cells.start + cell..]);
+                for (state, terms) in terms[cell * step.states..].chunks_mut(step.run).take(step.states).enumerate() {
+                    run::contract::<S>(step, cursors, state..state + 1, terms);
+                    for (term, &belief, &whole) in izip!(terms, of_run, wholes) {
+                        *term = if belief > 0.0 { belief * S::ratio(*term, whole) } else { 0.0 };
                     }
                 }
             });
@@ -99,10 +102,15 @@ impl Trace {
     #[inline]
     fn share_out(&self, step: &Step, place: usize, beliefs: &[f64], mut visit: impl FnMut(usize, f64)) {
         let terms = &beliefs[step.terms.clone()];
-        let cursor = run::cursor(&self.network, step, &step.factors[place], &self.evidence, &self.arena);
+        let cursor = run::cursor(&self.network, step, place, &self.evidence, &self.arena);
         run::walk(step, place, &mut [cursor], |cell, cursors| {
-            for (state, &share) in terms[cell * step.states..][..step.states].iter().enumerate() {
-                visit(cursors[0].at + state * cursors[0].stride, share);
+            let Cursor { at, stride, along, .. } = cursors[0];
+            for (state, terms) in terms[cell * step.states..].chunks(step.run).take(step.states).enumerate() {
+                let at = at + state * stride;
+                match along {
+                    0 => visit(at, terms.iter().sum()),
+                    _ => terms.iter().enumerate().for_each(|(cell, &share)| visit(at + cell * along, share)),
+                }
             }
         });
     }

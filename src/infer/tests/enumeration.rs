@@ -38,7 +38,11 @@ fn position(sizes: &[usize], variables: &[usize], states: &[usize]) -> usize {
 }
 
 fn random_network(count: usize, rng: &mut Rng) -> (Engine, Vec<(Vec<usize>, f64)>) {
-    let variables = (0..count).map(|at| variable(at, rng.random_range(2..4), rng.random_bool(0.3))).collect_vec();
+    // One variable often has more states than are computed at once, which also makes steps large enough to be split.
+    let large = rng.random_range(0..2 * count);
+    let variable =
+        |at: usize| variable(at, rng.random_range(2..if at == large { 20 } else { 4 }), rng.random_bool(0.3));
+    let variables = (0..count).map(variable).collect_vec();
     let sizes = variables.iter().map(|variable| variable.size()).collect_vec();
     let (mut order, zeros) = ((0..count).collect_vec(), if rng.random() { 0.25 } else { 0.0 });
     order.shuffle(rng);
