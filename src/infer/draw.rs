@@ -17,6 +17,7 @@ use std::rc::Rc;
 
 /// A variable with more states is drawn by bisection.
 const SCANNED_STATES: usize = 32;
+const BATCH_ROWS: usize = 64;
 
 /// A position, as likely as its weight. The weights sum to one, but for rounding.
 #[inline]
@@ -86,11 +87,37 @@ pub(super) fn sample_rows(engine: &mut Engine, len: usize) -> Result<Rows> {
     sampler.prepare();
     let (mut columns, rng) =
         (vec![Codes::default(); network.variables().len()], &mut Xoshiro256PlusPlus::seed_from_u64(0));
-    for _ in 0..len {
+    // One variable is drawn for many rows at a time, so that no draw waits for the one before it.
+    let count = columns.len();
+    let mut states = vec![0; BATCH_ROWS * count];
+    for start in (0..len).step_by(BATCH_ROWS) {
         crate::interrupt::check();
-        columns.iter_mut().zip(sampler.draw(rng)).for_each(|(column, &state)| column.push(state));
+        let points: Vec<f64> = (0..BATCH_ROWS.min(len - start) * count).map(|_| rng.random()).collect();
+        for (place, (variable, sums)) in sampler.rest.iter().enumerate() {
+            for (states, points) in states.chunks_exact_mut(count).zip(points.chunks_exact(count)) {
+                states[*variable] = state_at(&network, *variable, sums, states, points[place]);
+                columns[*variable].push(states[*variable]);
+            }
+        }
     }
     Ok(Rows { len, columns: columns.into_iter().map(Some).collect(), masses: None })
+}
+
+/// The state that a uniform `point` gives a variable, whose parents have these `states`. `sums` are the running
+/// sums of its table, or empty.
+#[inline(always)]
+fn state_at(network: &Network, variable: usize, sums: &[f64], states: &[u16], point: f64) -> u16 {
+    let size = network.sizes()[variable];
+    let start = network.position(network.parents(variable), states) * size;
+    if !sums.is_empty() {
+        let point = point * sums[start + size - 1];
+        return sums[start..][..size - 1].partition_point(|&sum| sum <= point) as u16;
+    }
+    // Counting takes no branch that depends on the point.
+    let shares = &network.cells(variable)[start..][..size];
+    let (_, passed) =
+        shares.iter().fold((point, 0), |(rest, passed), share| (rest - share, passed + usize::from(rest >= *share)));
+    (if passed < size { passed } else { shares.iter().rposition(|&share| share > 0.0).unwrap_or(0) }) as u16
 }
 
 /// Draws the ancestors of the evidence backward through their elimination, and then the rest
@@ -130,14 +157,7 @@ impl Sampler {
         self.trace.choose(&mut self.states, |weights| pick(weights, rng));
         let network = &self.trace.network;
         for (variable, sums) in &self.rest {
-            let size = network.sizes()[*variable];
-            let start = network.position(network.parents(*variable), &self.states) * size;
-            self.states[*variable] = if sums.is_empty() {
-                pick(network.cells(*variable)[start..][..size].iter().copied(), rng)
-            } else {
-                let point = rng.random::<f64>() * sums[start + size - 1];
-                sums[start..][..size - 1].partition_point(|&sum| sum <= point)
-            } as u16;
+            self.states[*variable] = state_at(network, *variable, sums, &self.states, rng.random());
         }
         &self.states
     }
