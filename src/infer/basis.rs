@@ -1,6 +1,7 @@
 //! Which relations an answer rests on, and where they have nothing to say.
 
 use super::adjust::across::SMALL;
+use super::adjust::cache::Lacking;
 use super::adjust::{Footing, answering, holders};
 use super::bands;
 use super::condition::Condition;
@@ -14,7 +15,6 @@ use crate::network::provenance::{Provenance, Relation};
 use crate::text::{list, percent};
 use itertools::Itertools;
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 /// Less of the evidence than this may lie where a relation has no rows, without a word.
 const NEGLIGIBLE: f64 = 0.01;
@@ -202,8 +202,7 @@ pub fn cuts(network: &Network, both: &Evidence, axes: &[usize]) -> Vec<Cut> {
     axes.iter().filter_map(cut).collect()
 }
 
-/// The variables that have states for which none of the `relations` has rows, with those states.
-fn lacking(engine: &mut Engine, relations: &[&Relation]) -> Rc<[(usize, Vec<usize>)]> {
+fn lacking(engine: &mut Engine, relations: &[&Relation]) -> Lacking {
     let network = &*engine.network;
     let of_variable = |&variable: &usize| {
         let lacks = |&state: &usize| {

@@ -129,8 +129,12 @@ pub type Outline = (usize, PerVariable);
 /// The rows of each group of an axis, and those in which some variable is known.
 pub type KnownRows = Rc<[(f64, f64)]>;
 
-/// Variables, each with its states' shares of a relation's weights and of their squares. None if its rows weigh the same.
+/// Variables, each with its states' shares of a relation's weights and of their squares. Empty if its rows
+/// weigh the same.
 pub type Weights = Rc<[(usize, Vec<[f32; 2]>)]>;
+
+/// The variables that have states for which none of some relations has rows, with those states.
+pub type Lacking = Rc<[(usize, Vec<usize>)]>;
 
 #[derive(Default)]
 pub struct Cache {
@@ -152,8 +156,8 @@ pub struct Cache {
     pub orders: HashMap<[usize; 2], [bool; 2]>,
     /// By a relation.
     pub weights: HashMap<usize, Weights>,
-    /// By some relations: the variables that have states for which none of them has rows, with those states.
-    pub lacking: HashMap<PerVariable, Rc<[(usize, Vec<usize>)]>>,
+    /// By some relations.
+    pub lacking: HashMap<PerVariable, Lacking>,
     pub variances: Workspace,
     pub across: super::across::Cache,
     pub bytes: usize,

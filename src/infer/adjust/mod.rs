@@ -9,7 +9,7 @@
 //! | Any other that is too wide for a table | The network's answer times the ratio of raked to plain, over the given variables that it misses most |
 
 pub mod across;
-mod blocks;
+pub(super) mod blocks;
 pub(super) mod cache;
 mod counts;
 mod layout;

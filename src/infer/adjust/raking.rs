@@ -46,11 +46,7 @@ pub fn raked(engine: &mut Engine, given: &[usize], targets: &[usize], is_whole: 
     let relations = answering(&network, &variables);
     let (given, targets) = (groupings.scope(given.iter().copied()), groupings.scope(targets.iter().copied()));
     let has_margin = has_margin(&network, &variables);
-    check_memory(
-        &network,
-        (scope.cells() * if has_margin { 24 } else { 48 }) as f64,
-        engine.limits.query_bytes,
-    )?;
+    check_memory(&network, (scope.cells() * if has_margin { 24 } else { 48 }) as f64, engine.limits.query_bytes)?;
     let at_hand = match completed(engine, &scope)? {
         Some(pair) => Some((pair.cells.clone(), Footing::Pairs)),
         None if has_margin => counts(engine, &relations, &scope)?.map(|cells| (cells, Footing::Counts)),

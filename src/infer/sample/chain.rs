@@ -77,7 +77,9 @@ impl Goal {
         let mut ranked = Vec::new();
         for &other in others {
             match if others.len() > most { across::rough(engine, [other, variable])? } else { None } {
-                Some(shares) => ranked.push((strength(&in_rows(&engine.network, [other, variable], shares)), other, None)),
+                Some(shares) => {
+                    ranked.push((strength(&in_rows(&engine.network, [other, variable], shares)), other, None))
+                }
                 None => ranked.extend(Self::new(engine, other, variable)?.map(|(goal, own)| (own, other, Some(goal)))),
             }
         }
@@ -179,14 +181,17 @@ impl Chain {
                     step.guide = table.map(|own| (axis, own.values().iter().map(|&rows| rows as f32).collect()));
                 }
             }
-            let raked = if goals.is_empty() { Vec::new() } else { step.rake(&network, goals, &trials, rows.min(MOST_CELLS / width)) };
-            let (mut shares, mut drawn) = (Vec::new(), Vec::with_capacity(rows));
-            for row in 0..rows {
-                let group = |axis: usize| trials[axis][row];
-                let shares = raked.get(row * width..(row + 1) * width).unwrap_or_else(|| step.shares(&network, group, &mut shares));
-                drawn.push(step.draw(&network, group, shares, rng));
-            }
-            (trials[variable], trials[groupings.finest(variable)]) = drawn.into_iter().unzip();
+            let raked = if goals.is_empty() {
+                Vec::new()
+            } else {
+                step.rake(&network, goals, &trials, rows.min(MOST_CELLS / width))
+            };
+            let mut space = Vec::new();
+            let draw = |row: usize| {
+                let (group, known) = (|axis: usize| trials[axis][row], raked.get(row * width..(row + 1) * width));
+                step.draw(&network, group, known.unwrap_or_else(|| step.shares(&network, group, &mut space)), rng)
+            };
+            (trials[variable], trials[groupings.finest(variable)]) = (0..rows).map(draw).unzip();
             steps.push(step);
         }
         Ok(Self(steps))

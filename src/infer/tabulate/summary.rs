@@ -56,7 +56,13 @@ struct Histogram<'a> {
 impl<'a> Histogram<'a> {
     /// The `spreads` are by axis and group. All histograms of a summary share them, since their evidence on the
     /// `variable` is the same.
-    fn new(engine: &mut Engine, network: &'a Network, variable: usize, evidence: &'a Evidence, spreads: &mut HashMap<(usize, usize), f64>) -> Result<Option<Self>> {
+    fn new(
+        engine: &mut Engine,
+        network: &'a Network,
+        variable: usize,
+        evidence: &'a Evidence,
+        spreads: &mut HashMap<(usize, usize), f64>,
+    ) -> Result<Option<Self>> {
         let Some(answer) = within_evidence(engine, &[variable], evidence, true)? else { return Ok(None) };
         let axis = answer.axes[0];
         let empty = Self { network, evidence, axis, parts: Vec::new() };

@@ -1,6 +1,8 @@
 //! Tests against the enumerated joint distribution of small networks, and against closed forms.
 
+mod blocks;
 mod closed_forms;
+mod delta;
 mod enumeration;
 
 use super::condition::{Condition, Term};

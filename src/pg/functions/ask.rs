@@ -21,7 +21,8 @@ pub fn predict(call: &Call) -> Answer {
     ask(call, About::Variable, |Question { network, engine, subject, evidence, answers, .. }| {
         let variable = subject.variables[0];
         let answer = || Ok(query::predict(engine, variable, evidence)?.map(|state| state as f64));
-        answers.numbers
+        answers
+            .numbers
             .recall(evidence.number(network), answer)?
             .map(|state| text::datum(&network.variables()[variable].states[state as usize]))
             .transpose()

@@ -36,7 +36,12 @@ impl Site {
     #[cold]
     unsafe fn attach(fcinfo: pg_sys::FunctionCallInfo) {
         unsafe {
-            let site = Self { signature: Signature::of(fcinfo), state: OnceCell::new(), verified: Cell::new(None), record: OnceCell::new() };
+            let site = Self {
+                signature: Signature::of(fcinfo),
+                state: OnceCell::new(),
+                verified: Cell::new(None),
+                record: OnceCell::new(),
+            };
             let function = (*fcinfo).flinfo;
             (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt).leak_and_drop_on_delete(site).cast();
         }
