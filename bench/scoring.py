@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -23,6 +24,7 @@ REAL = (
 )
 ROWS = 200_000
 PEER_ROWS = 200
+GROWTH_ROWS = 1_000
 QUESTIONS = 3
 SEED = 1
 
@@ -125,16 +127,26 @@ def real(run: Run) -> None:
         "Scoring real tables",
         f"Microseconds for each row on one core: geometric means over {QUESTIONS} random targets,"
         " with all other columns as evidence, and their NULLs as none. The first scan of a"
-        " connection also opens the model and makes its plans. pyAgrum's LazyPropagation answers"
+        " connection also opens the model and makes its plans. Later ones find those, and many"
+        " of their answers, remembered. pyAgrum's LazyPropagation answers"
         f" {PEER_ROWS} random rows from memory, on the exported network.",
-        ["Table", "Rows", "NULL", "First scan", "Later scans", "pyAgrum", "pyAgrum / later scans"],
+        [
+            "Table",
+            "Rows",
+            "NULL",
+            "First",
+            "Later",
+            "pyAgrum",
+            "pyAgrum / first",
+            "pyAgrum / later",
+        ],
     )
     for name in run.among(REAL):
         count, events = learn_real(run.db, name)
         calls = [f"lrbn_prob('real', {event}, t)" for _, event in events]
         times = [first_and_later(run.db, call, count) for call in calls]
         first, later = map(geometric_mean, zip(*times, strict=True))
-        compared: list[object] = [None] * 2
+        compared: list[object] = [None] * 3
         if run.peers:
             states = real_states(run.db)
             with tempfile.TemporaryDirectory() as directory:
@@ -144,7 +156,7 @@ def real(run: Run) -> None:
                     queries.posteriors(bif, target, states.drop(columns=target))[0]
                     for target, _ in events
                 )
-            compared = [other, other / later]
+            compared = [other, other / first, other / later]
         nulls = datasets.survey(name).isna().to_numpy().mean()
         table.row(name, count, f"{nulls:.0%}", first, later, *compared)
 
@@ -303,7 +315,15 @@ def calls(db: Database, name: str) -> dict[str, str]:
     """Learns a model, and gives a call of each public object on it, in an order that works."""
     whole = datasets.sample(name, 20_000, SEED, plain=True)
     db.load("whole", whole)
-    db.learn("timed", db.load_all("part", datasets.project(whole, datasets.projections(name))))
+    parts = datasets.projections(name)
+    db.learn("timed", db.load_all("part", datasets.project(whole, parts)))
+    first, other = next(
+        pair
+        for pair in product(parts[0], parts[1])
+        if not any(set(pair) <= set(part) for part in parts)
+    )
+    across = f"{literal(first)}, {literal(other)}"
+    fused = f"'part_1', ARRAY[{literal(other)}]) AS t({identifier(other)} text)"
     target, (second, numeric, *evidence) = question(name, 5)
     event = literal(json.dumps({target: whole[target].iloc[0]}))
     given = literal(whole[evidence].iloc[0].to_json())
@@ -325,12 +345,18 @@ def calls(db: Database, name: str) -> dict[str, str]:
         "lrbn_impute": f"lrbn_impute('timed', {two}, {given})",
         "lrbn_sample, 1,000 rows": f"lrbn_sample('timed', 1000, {given}) AS t({columns})",
         "lrbn_estimate": f"lrbn_estimate('timed', {event}, {given})",
+        "lrbn_crosstab": f"lrbn_crosstab('timed', {literal(numeric)}, {two})",
+        "lrbn_summary": f"lrbn_summary('numbers', {literal(numeric)}, {two})",
+        "lrbn_fuse, 20,000 rows": f"lrbn_fuse('timed', {fused}",
         **{
             view: f"{view} WHERE model = 'timed'"
             for view in ("lrbn_models", "lrbn_variables", "lrbn_edges")
         },
         "lrbn_cpt": f"lrbn_cpt('timed', {one})",
         "lrbn_check": "lrbn_check('timed')",
+        "lrbn_validate": "lrbn_validate('timed')",
+        "lrbn_rank_links": f"lrbn_rank_links('timed', {across})",
+        "lrbn_diff": "lrbn_diff('timed', 'numbers')",
         "lrbn_evaluate": "lrbn_evaluate('timed', 'whole')",
         "lrbn_evaluate_query": f"lrbn_evaluate_query('timed', 'whole', {one}, {given})",
         **{
@@ -343,6 +369,8 @@ def calls(db: Database, name: str) -> dict[str, str]:
         },
         "lrbn_report": "lrbn_report('timed')",
         "lrbn_refresh": "lrbn_refresh('timed')",
+        "lrbn_copy": "lrbn_copy('timed', 'copy', true)",
+        "lrbn_reassign": "lrbn_reassign('copy', current_user)",
         "lrbn_grant": "lrbn_grant('timed', 'reader')",
         "lrbn_revoke": "lrbn_revoke('timed', 'reader')",
         "lrbn_drop": "lrbn_drop('timed')",
@@ -368,8 +396,45 @@ def functions(run: Run) -> None:
         table.row(title, *cells)
 
 
+def growth(run: Run) -> None:
+    table = Table(
+        "Asking as the model grows",
+        f"Models of {GROWTH_ROWS:,} rows, in which each column is related to the next. The report"
+        " is the first call of a connection. Evidence is all other columns: as a row, as `jsonb`"
+        " with plain values, and as JSON text, which is parsed in full.",
+        ["Variables", "`lrbn_report`, ms", "Row, µs", "`jsonb`, µs", "Text, µs"],
+    )
+    for width in (100, 300, 1_000):
+        hidden = np.random.default_rng(SEED).random((GROWTH_ROWS, width + 1))
+        codes = (1.5 * (hidden[:, 1:] + hidden[:, :-1])).astype(int)
+        labels = np.array(datasets.plain_labels(3))[codes]
+        run.db.load("wide", pd.DataFrame(labels).add_prefix("c"))
+        run.db.learn("wide", ["wide"])
+        with Database(run.db.cluster) as fresh:
+            report = 1e3 * seconds(fresh.execute, "SELECT lrbn_report('wide')", repeats=1)
+        times = []
+        as_jsonb = "to_jsonb(w) - 'c0'"
+        for given, columns in (("t", "*"), ("j", f"{as_jsonb} j"), ("j", f"({as_jsonb})::text j")):
+            run.db.execute("DROP TABLE IF EXISTS scored")
+            run.db.execute(f"CREATE UNLOGGED TABLE scored AS SELECT {columns} FROM wide w")
+            times.append(microseconds(run.db, f"lrbn_predict('wide', 'c0', {given})", GROWTH_ROWS))
+        table.row(width, report, *times)
+
+
 def main() -> None:
-    parts = (real, rows, mixed, jsonb, prepared, sample, impute, intervals, estimate, functions)
+    parts = (
+        real,
+        rows,
+        mixed,
+        jsonb,
+        prepared,
+        sample,
+        impute,
+        intervals,
+        estimate,
+        functions,
+        growth,
+    )
     named = {part.__name__: part for part in parts}
     Benchmark(__doc__, named, [*REAL, *NETWORKS], ["pyAgrum"]).main()
 
