@@ -36,7 +36,9 @@ def labels(db: Database) -> Iterator[Case]:
 
 
 def relations(db: Database) -> Iterator[Case]:
-    links = "SELECT floor(random() * 6) AS a, floor(random() * 3) AS b FROM generate_series(1, 2000)"
+    links = (
+        "SELECT floor(random() * 6) AS a, floor(random() * 3) AS b FROM generate_series(1, 2000)"
+    )
     for n in range(300):
         own = f"'v' || floor(a / 2 + random() * 3) AS x{n}, 'w' || floor(b + random() * 3) AS y{n}"
         create(db, f"grown{n}", f"SELECT 'a' || a AS a, 'b' || b AS b, {own} FROM ({links}) s")

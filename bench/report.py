@@ -1,4 +1,4 @@
-"""Markdown output: tables, and figures set against their targets."""
+"""Markdown output: tables of figures."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,18 +9,6 @@ def figure(value: float) -> str:
     if not math.isfinite(value) or value == 0:
         return f"{value:g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
-def at_most(value: float, target: float) -> str:
-    return f"{figure(value)} (≤ {target:g}: {verdict(value <= target)})"
-
-
-def at_least(value: float, target: float) -> str:
-    return f"{figure(value)} (≥ {target:g}: {verdict(value >= target)})"
 
 
 def _line(cells: Iterable[object]) -> None:

@@ -2,6 +2,7 @@
 
 use crate::data::rows::Rows;
 use crate::data::table::{PerVariable, Scope, Table};
+use crate::infer::delta::Workspace;
 use crate::infer::evidence::Evidence;
 use crate::infer::sample::Chain;
 use crate::network::Network;
@@ -128,6 +129,13 @@ pub type Outline = (usize, PerVariable);
 /// The rows of each group of an axis, and those in which some variable is known.
 pub type KnownRows = Rc<[(f64, f64)]>;
 
+/// Variables, each with its states' shares of a relation's weights and of their squares. Empty if its rows
+/// weigh the same.
+pub type Weights = Rc<[(usize, Vec<[f32; 2]>)]>;
+
+/// The variables that have states for which none of some relations has rows, with those states.
+pub type Lacking = Rc<[(usize, Vec<usize>)]>;
+
 #[derive(Default)]
 pub struct Cache {
     pub latest: Option<(Outline, Layout)>,
@@ -146,8 +154,11 @@ pub struct Cache {
     pub chains: HashMap<(Vec<usize>, usize), Rc<Chain>>,
     /// See `sample::facts::order`.
     pub orders: HashMap<[usize; 2], [bool; 2]>,
-    /// By a relation and a variable. Empty if its rows weigh the same.
-    pub weights: HashMap<(usize, usize), Vec<[f32; 2]>>,
+    /// By a relation.
+    pub weights: HashMap<usize, Weights>,
+    /// By some relations.
+    pub lacking: HashMap<PerVariable, Lacking>,
+    pub variances: Workspace,
     pub across: super::across::Cache,
     pub bytes: usize,
 }
