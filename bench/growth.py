@@ -56,9 +56,9 @@ def measure(db: Database, tables: Sequence[str]) -> list[float]:
 def growth(run: Run) -> None:
     table = Table(
         "Learning as the problem grows",
-        "Generated tables, with default options (median of three). The correlated columns all follow"
+        "Generated tables, with default options (median of three). The correlated columns follow"
         " one hidden factor. Each column of labels copies the one before it in 70% of rows. Each"
-        " relation has two links and two columns of its own. Memory is the peak of any one process.",
+        " relation has two links and two columns of its own. Memory is the peak of any process.",
         ["Data", "Seconds", "Private MB"],
     )
     run.db.execute("SELECT setseed(0)")
