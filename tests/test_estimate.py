@@ -270,3 +270,18 @@ def test_bounds_from_two_surveys_hold_what_a_third_observed(db, shared_data):
     answer = estimate(db, {"c_neti": "(-Inf,0]"}, {"labour5": 1})
     assert answer.ci_low > 0.1
     assert (answer.lower_bound, answer.upper_bound) == approx((0, 0.44), abs=0.04)
+
+
+def test_rows_of_one_statement_keep_their_levels_and_their_values_apart(db):
+    # 250 is in no row but within their range, and 9,999 is beyond them. Both fall in the last bin.
+    db.run("CREATE TABLE t AS SELECT i % 7 < 3 AS y, i % 200 AS x FROM generate_series(1, 2000) i")
+    db.run("INSERT INTO t VALUES (true, 300)")
+    learn(db, "t")
+    within, beyond, surer = db.rows(
+        "SELECT e.ci_low, e.ci_high FROM (SELECT lrbn_estimate('m', '{\"y\": true}',"
+        " jsonb_build_object('x', x), level) AS found"
+        " FROM (VALUES (250, 0.5), (9999, 0.5), (250, 0.9)) v(x, level) OFFSET 0) s,"
+        " LATERAL (SELECT (found).*) e"
+    )
+    assert beyond == (0, 1)
+    assert 0 < surer[0] < within[0] < within[1] < surer[1] < 1
