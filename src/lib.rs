@@ -3,7 +3,7 @@
 //! Data flows one way, and each stage is a function of the one before it:
 //!
 //! ```text
-//! options → spec → scan → schema → rows → graph → statistics → tables → bytes → plan → answer
+//! options → spec → scan → schema → weights → graph → counts → tables, margins → bytes → plan → answer
 //! ```
 //!
 //! [`data`] has the values, the scan and the counting. [`learn`] goes from options to a model,

@@ -166,7 +166,7 @@ fn without_rows(engine: &mut Engine, question: &Answered) -> Result<Option<Reach
     let (network, Answered { evidence, asked, .. }) = (engine.network.clone(), question);
     let reach = |interval, basis| Ok(Some(Reach { interval, bounds: ANYTHING, basis }));
     // A model of format 1 answers as it did.
-    let is_beyond = |variable: &&usize| network.model().skips.is_some() && evidence.is_beyond(**variable);
+    let is_beyond = |variable: &&usize| network.model().knows_its_rows() && evidence.is_beyond(**variable);
     if let Some(&beyond) = question.variables.iter().find(is_beyond) {
         let name = names(&network, &[beyond]);
         return reach(ANYTHING, format!("no rows have a value of {name} as far out, so its outermost bin stands in"));

@@ -2,9 +2,8 @@
 //!
 //! A [`condition`] becomes [`evidence`]. Each shape of question is `compile`d to a `plan`, which the
 //! `plan_cache` keeps. The [`engine`] `run`s plans and remembers their answers, which [`adjust`] makes meet the
-//! margins. The questions are
-//! functions of an engine: [`query`], [`estimate`] with its `basis` and `bounds`, [`draw`],
-//! [`impute`] and [`evaluate`].
+//! margins. The questions are functions of an engine: [`query`], [`estimate`] with its `basis` and `bounds`,
+//! [`tabulate`], [`impute`], [`sample`], [`fuse`] and [`evaluate`].
 
 pub mod adjust;
 mod bands;

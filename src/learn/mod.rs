@@ -212,7 +212,7 @@ impl<'a> Learner<'a> {
             let countings = [&singles, &families, margins];
             let mut counted = census.count(relation, sample, countings)?;
             let mut fit =
-                Fit { rows: counted[2].tables.first().map_or(0.0, Table::total), ..self.fit(relation, &totals) };
+                Fit { rows: counted[2].tables.first().map_or(0.0, Table::total), ..self.known_fit(relation, &totals) };
             let (mut rows, heads) = (sample.totals.rows, sample.totals.copies);
             if let Some(min_count) = spec.min_count_of(relation) {
                 census.censor(min_count, (relation, sample), countings, &mut counted)?;
@@ -253,7 +253,7 @@ impl<'a> Learner<'a> {
     }
 
     /// What is known of a relation's margins before they are counted.
-    fn fit(&self, relation: usize, totals: &Totals) -> Fit {
+    fn known_fit(&self, relation: usize, totals: &Totals) -> Fit {
         let Figures { are_exact, units, .. } = self.figures[relation];
         let is_totals = totals.is_table[relation] || (are_exact && self.spec.population == Some(relation));
         Fit { is_totals, is_published: is_totals && are_exact, units, ..Fit::default() }

@@ -67,6 +67,13 @@ pub enum Unseen {
 }
 
 impl Model {
+    /// Whether it was learned from rows by 0.2.0 or later, and not imported or stored in format 1.
+    /// Only then does it know which values its rows had, and how they were read.
+    #[inline]
+    pub fn knows_its_rows(&self) -> bool {
+        self.skips.is_some()
+    }
+
     /// One that was not learned, and so has only its tables.
     pub fn bare(variables: Vec<Variable>, tables: Vec<Conditional>) -> Self {
         let (elimination, session, unseen) = Default::default();
@@ -200,7 +207,7 @@ impl Network {
     pub fn locate(&self, variable: usize, value: &Value, relation: Option<usize>) -> (Place, u16) {
         let (described, fine) = (&self.model.variables[variable], self.groupings.pieces(variable));
         let piece = fine
-            .filter(|_| self.model.skips.is_some())
+            .filter(|_| self.model.knows_its_rows())
             .and_then(|fine| Some(fine.locate(described.point_from(value, relation)?)));
         let band = described.band(value, relation).map(|_| BAND);
         let in_span = || described.number_among_spans(value).map(|_| WHOLE_BIN);

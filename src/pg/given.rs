@@ -217,7 +217,7 @@ impl Given {
     /// Sets the evidence. False if a label that the model never saw makes the result NULL.
     ///
     /// A row says nothing about the variables asked about. JSON does, and with exact values, where
-    /// for the other variables a value only selects its bin.
+    /// for the other variables a value selects its piece or its bin.
     #[inline]
     pub fn read(&mut self, call: &Call, network: &Network, is_asked: &[bool]) -> Result<bool> {
         let Self { index, form, evidence, .. } = self;

@@ -1,4 +1,4 @@
-//! Exact questions.
+//! Questions about one event, or about a few variables.
 
 use super::states_object;
 use crate::infer::{estimate, query};

@@ -163,7 +163,7 @@ pub fn refresh(call: &Call) -> Answer {
         learned.session = session;
         Ok((sources, learned))
     })?;
-    if !readers.is_empty() && network.model().skips.is_none() && learned.margins.is_some() {
+    if !readers.is_empty() && !network.model().knows_its_rows() && learned.margins.is_some() {
         message::warning(
             &format!(
                 "model {} now keeps counts for every pair of columns, and is granted to {}",

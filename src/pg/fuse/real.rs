@@ -38,7 +38,7 @@ pub fn load(giver: &mut Giver, schema: &str, model: &Opened, rng: &mut impl Rng)
         (&provenance.relations[position], network.model().margins.as_ref().map(|own| &own.relations[position]));
     if fit.is_some_and(|fit| fit.is_totals) {
         return Ok(());
-    } else if network.model().skips.is_none() {
+    } else if !network.model().knows_its_rows() {
         let message = format!("model {} does not say how its relations were read", quoted(network.name()));
         return Err(Error::new(Kind::Unsupported, message).detail("It was learned by lrbn 0.1.0.").hint(REFRESH));
     }
