@@ -13,6 +13,10 @@ import pyarrow as pa
 from bench.files import DATA, cached_array
 from bench.network import Network, codes_of, parse_bif
 
+SURVEYS = (
+    *("adult", "bank", "cces", "churn", "coil2000", "gss", "nhanes", "recs"),
+    *("samp_a", "samp_b", "samp_c", "yrbss"),
+)
 MOST_VALUES = 20
 """A numeric survey column with more values is cut into deciles."""
 

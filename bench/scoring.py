@@ -18,10 +18,6 @@ from bench.peers import queries
 from bench.report import Table
 
 NETWORKS = ("alarm", "insurance", "hepar2", "andes")
-REAL = (
-    *("adult", "bank", "cces", "churn", "coil2000", "gss", "nhanes", "recs"),
-    *("samp_a", "samp_b", "samp_c", "yrbss"),
-)
 ROWS = 200_000
 PEER_ROWS = 200
 GROWTH_ROWS = 1_000
@@ -141,7 +137,7 @@ def real(run: Run) -> None:
             "pyAgrum / later",
         ],
     )
-    for name in run.among(REAL):
+    for name in run.among(datasets.SURVEYS):
         count, events = learn_real(run.db, name)
         calls = [f"lrbn_prob('real', {event}, t)" for _, event in events]
         times = [first_and_later(run.db, call, count) for call in calls]
@@ -168,7 +164,7 @@ def intervals(run: Run) -> None:
         " with all other columns as evidence.",
         ["Table", "`lrbn_prob`", "`lrbn_estimate`", "Ratio"],
     )
-    for name in run.among(REAL):
+    for name in run.among(datasets.SURVEYS):
         count, events = learn_real(run.db, name)
         asked, estimated = (
             geometric_mean(
@@ -436,7 +432,7 @@ def main() -> None:
         growth,
     )
     named = {part.__name__: part for part in parts}
-    Benchmark(__doc__, named, [*REAL, *NETWORKS], ["pyAgrum"]).main()
+    Benchmark(__doc__, named, [*datasets.SURVEYS, *NETWORKS], ["pyAgrum"]).main()
 
 
 if __name__ == "__main__":

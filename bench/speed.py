@@ -16,10 +16,6 @@ LARGE = {
     **dict.fromkeys(("alarm", "insurance", "hepar2"), 1_000_000),
     **dict.fromkeys(("munin1", "pigs"), 200_000),
 }
-REAL = (
-    *("adult", "bank", "cces", "churn", "coil2000", "gss"),
-    *("nhanes", "recs", "samp_a", "samp_b", "samp_c", "yrbss"),
-)
 SEED = 1
 CHART = ROOT / "docs" / "speed.svg"
 NOTE = (
@@ -56,7 +52,7 @@ def real(run: Run) -> None:
         ["Table", "Rows", "Columns", "lrbn", "PyBNesian", "PyBNesian / lrbn"],
     )
     ratios = []
-    for name in run.among(REAL):
+    for name in run.among(datasets.SURVEYS):
         rows = datasets.survey(name)
         run.db.load("speed", rows)
         own = seconds(learn, run.db, repeats=5)
@@ -117,7 +113,7 @@ def mixed(run: Run) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (real, large, mixed, growth)}
-    benchmark = Benchmark(__doc__, parts, [*LARGE, *REAL], peers.NAMES)
+    benchmark = Benchmark(__doc__, parts, [*LARGE, *datasets.SURVEYS], peers.NAMES)
     benchmark.parser.add_argument(
         "--cap", type=float, default=120, help="seconds before a peer is stopped (default: 120)"
     )
