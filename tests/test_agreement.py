@@ -326,6 +326,36 @@ def test_check_names_a_strong_edge_that_a_limit_removed(db):
     assert prob(db, {"destination": "d8"}, {"origin": "o7"}) == approx(0.5, abs=1e-3)
 
 
+def test_check_names_the_direct_ties_of_a_chain_that_lost_its_edges(db):
+    # b copies a, and c copies b, so a and c are tied only through b.
+    copy = "CASE WHEN random() < 0.8 THEN {} ELSE 'k' || floor(random() * 2500) END"
+    generate(
+        db,
+        "chain",
+        f"""SELECT a AS x, b AS z, {copy.format("b")} AS y
+            FROM (SELECT a, {copy.format("a")} AS b
+                  FROM generate_series(1, 50000) i, concat('k', i % 2500) a OFFSET 0) t""",
+    )
+    learn(db, "chain")
+    named = [{name for name in "xyz" if f'"{name}"' in line} for line in findings(db)]
+    assert {"x", "z"} in named and {"y", "z"} in named and {"x", "y"} not in named
+
+
+def test_intervals_hold_for_pairs_that_have_no_margin(db):
+    listed = ", ".join(f"floor((h + random()) * 5)::int2 AS c{n}" for n in range(400))
+    generate(
+        db, "wide", f"SELECT {listed} FROM (SELECT random() h FROM generate_series(1, 2000)) s"
+    )
+    learn(db, "wide")
+    held = []
+    for first, second in itertools.combinations(range(12), 2):
+        found = estimate(db, {f"c{first}": {">=": 5}}, {f"c{second}": {">=": 5}})
+        if "network alone" in found.basis:
+            truth = share(db, "wide", f"c{first} >= 5", f"c{second} >= 5")
+            held.append(found.ci_low <= truth <= found.ci_high)
+    assert len(held) >= 10 and sum(held) >= 0.9 * len(held)
+
+
 def test_an_effect_of_the_state_is_carried_across_tables_beside_its_zips(db):
     generate(
         db,

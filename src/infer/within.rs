@@ -6,30 +6,28 @@ use super::delta::network_rows;
 use super::engine::Engine;
 use super::estimate::Answered;
 use super::evidence::Evidence;
-use super::interval::{FEW_VARIABLES, wilson, with_own_share};
+use super::interval::{FEW_VARIABLES, wilson, with_own_share, z};
 use super::query::Probability;
 use crate::error::Result;
 use crate::network::Network;
 use crate::network::margins::Margins;
 use crate::network::provenance::Relation;
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// Each of the `observers` holds the whole question.
 pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation]) -> Result<(f64, f64)> {
     let (network, Answered { event, given, both, variables, found, level, .. }) = (engine.network.clone(), question);
     let (provenance, probability) = (network.provenance("an interval")?, found.value);
-    let Some(margins) = network.model().margins.as_ref().filter(|_| found.footing != Footing::Network) else {
-        // What is observed is no surer than the rows that observed it.
-        let all = observers.iter().map(|relation| relation.effective_rows()).sum();
-        let rows = match network.model().margins {
-            Some(_) => all * engine.remembered_probability(given)?,
-            None => network_rows(engine, provenance, event, given, both)?.min(all),
-        };
-        return Ok(wilson(probability, rows, *level));
+    // What is observed is no surer than the rows that observed it.
+    let observed: f64 = observers.iter().map(|relation| relation.effective_rows()).sum();
+    let Some(margins) = &network.model().margins else {
+        return Ok(wilson(probability, network_rows(engine, provenance, event, given, both)?.min(observed), *level));
     };
     let relations = holders(&network, variables);
     let all = worth(engine, &relations, question.evidence)?;
     let rows = match found.share {
+        _ if found.footing == Footing::Network => observed * engine.remembered_probability(given)?,
         Some(share) if found.footing == Footing::Counts && !is_interpolated(&network, &found.layout.axes(), both) => {
             let is_exact = margins.relations[relations[0]].is_published;
             return Ok(if is_exact { (probability, probability) } else { wilson(probability, all * share, *level) });
@@ -38,8 +36,22 @@ pub fn interval(engine: &mut Engine, question: &Answered, observers: &[&Relation
         Some(share) => all * share,
         None => all * engine.remembered_probability(given)?,
     };
-    let misfit = misfit(&network, margins, &relations, variables, found);
+    let mut misfit = misfit(&network, margins, &relations, variables, found);
+    if margins.tie_left_out > 0.0 && lacks_a_pair(&network, margins, &relations, variables) {
+        // A correlation of ρ moves a share p, in a part q of the rows, by ρ √(p (1 − p) (1 − q) / q).
+        let part = engine.remembered_probability(given)?.clamp(f64::MIN_POSITIVE, 1.0);
+        let odds = if given.count() == 0 { 1.0 } else { (1.0 - part) / part };
+        misfit = misfit.max(margins.tie_left_out * odds / z(0.95).powi(2));
+    }
     Ok(with_own_share(probability, 1.0 / (1.0 / rows + misfit), *level))
+}
+
+/// Whether two of a few `variables` have no margin in any of the `relations`.
+fn lacks_a_pair(network: &Network, margins: &Margins, relations: &[usize], variables: &[usize]) -> bool {
+    let is_lacking = |pair: [usize; 2]| {
+        relations.iter().all(|&relation| margins.scopes(relation, &pair, network.groupings()).is_empty())
+    };
+    variables.len() <= FEW_VARIABLES && variables.iter().copied().sorted().array_combinations().any(is_lacking)
 }
 
 /// The effective rows of some relations, if all were weighted as unequally as those that meet the `evidence`.

@@ -123,7 +123,9 @@ impl Logit {
                 for (place, sums) in sums.get().chunks_exact(2 * lanes).enumerate() {
                     let start = (place >> copies.ilog2()) * states + first;
                     for (totals, sums) in [(&mut moments.expected, sums), (&mut moments.variances, &sums[lanes..])] {
-                        totals[start..][..used].iter_mut().zip(sums).for_each(|(total, &sum)| *total += f64::from(sum));
+                        // Rounding can take a share past one, and so a variance below zero.
+                        let sums = sums.iter().map(|&sum| f64::from(sum.max(0.0)));
+                        totals[start..][..used].iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
                     }
                 }
                 sums.get_mut().fill(0.0);

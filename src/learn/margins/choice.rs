@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::learn::schema::Sample;
 use crate::parallel;
 use crate::text::{grouped, quoted_list};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 /// The most cells with rows that the pairs of all relations may have, and the most in all sums.
 const MOST_CELLS: usize = 6_000_000;
@@ -45,13 +45,13 @@ fn scopes(groupings: &Groupings, (fine_a, fine_b): (usize, usize), detail: Detai
     axes.into_iter().map(|axes| groupings.scope(axes)).filter(is_countable).collect()
 }
 
-/// The counting of each relation, whose first scope is a single variable, and how many pairs are left out.
+/// The counting of each relation, whose first scope is a single variable, and the tie of each pair that is left out.
 pub fn countings(
     variables: &[Variable],
     groupings: &Groupings,
     samples: &[Sample],
     preserved: &[Vec<usize>],
-) -> Result<(Vec<Counting>, usize)> {
+) -> Result<(Vec<Counting>, Vec<f64>)> {
     let held = samples.iter().map(|sample| held(&sample.rows, groupings)).collect_vec();
     // Bands say nothing of pieces, and have no sums.
     let finest = |relation: usize, variable: usize| {
@@ -62,7 +62,7 @@ pub fn countings(
         own.iter().copied().array_combinations().map(move |[a, b]| (relation, (a, b))).collect_vec()
     };
     let mut pairs = held.iter().enumerate().flat_map(of_relation).collect_vec();
-    let cost = |&(relation, pair): &(usize, (usize, usize)), detail| -> usize {
+    let cost = |&(relation, pair): &Pair, detail| -> usize {
         scopes(groupings, axes(relation, pair), detail)
             .iter()
             .map(|scope| OVERHEAD + scope.cells().min(samples[relation].totals.rows as usize))
@@ -71,14 +71,18 @@ pub fn countings(
     let fits = |&detail: &Detail| {
         pairs.iter().try_fold(0, |sum, pair| Some(sum + cost(pair, detail)).filter(|&sum| sum <= MOST_CELLS)).is_some()
     };
-    let (all, detail) = (pairs.len(), [Detail::BothFine, Detail::EachFine, Detail::States].into_iter().find(fits));
+    let (detail, mut left_out) =
+        ([Detail::BothFine, Detail::EachFine, Detail::States].into_iter().find(fits), Vec::new());
     if detail.is_none() {
         let mut spent = 0;
-        let is_affordable = |pair: &(usize, (usize, usize))| {
-            let total = spent + cost(pair, Detail::States);
-            (total <= MOST_CELLS).then(|| spent = total).is_some()
+        let choose = |(pair, Dependence { tie, .. })| match spent + cost(&pair, Detail::States) {
+            total @ ..=MOST_CELLS => {
+                spent = total;
+                Either::Left(pair)
+            }
+            _ => Either::Right(tie),
         };
-        pairs = by_dependence(pairs, samples, groupings).into_iter().filter(is_affordable).collect();
+        (pairs, left_out) = by_dependence(pairs, samples, groupings).into_iter().partition_map(choose);
     }
     pairs.sort_by_key(|&(relation, (a, b))| (relation, a / BLOCK, b / BLOCK, a, b));
 
@@ -134,7 +138,7 @@ pub fn countings(
             countings[relation].scopes.push(scope);
         }
     }
-    Ok((countings, all - pairs.len()))
+    Ok((countings, left_out))
 }
 
 /// Under `min_count`, fine cells are often thin, so the coarser tables are counted by themselves.
@@ -152,26 +156,35 @@ pub fn for_rounding(counting: &mut Counting, groupings: &Groupings) {
     counting.sums.clear();
 }
 
+/// A relation, and two of its variables.
+type Pair = (usize, (usize, usize));
+
+#[derive(Default)]
+struct Dependence {
+    /// The chi-square statistic beyond chance, in standard deviations.
+    clarity: f64,
+    /// What is clearly beyond chance, for each row. No squared correlation of an event of one
+    /// variable with an event of the other is much larger.
+    tie: f64,
+}
+
+impl Dependence {
+    fn of(pair: &Table) -> Self {
+        let (chi_square, freedom) = pair.chi_square();
+        let (excess, noise) = (chi_square - freedom, (2.0 * freedom + 1.0).sqrt());
+        Self { clarity: excess / noise, tie: ((excess - 2.0 * noise) / pair.total()).max(0.0) }
+    }
+}
+
 /// The pairs, those that are most clearly related first.
-fn by_dependence(
-    pairs: Vec<(usize, (usize, usize))>,
-    samples: &[Sample],
-    groupings: &Groupings,
-) -> Vec<(usize, (usize, usize))> {
+fn by_dependence(pairs: Vec<Pair>, samples: &[Sample], groupings: &Groupings) -> Vec<(Pair, Dependence)> {
     let thinned: Vec<Rows> =
         samples.iter().map(|sample| sample.rows.thinned((sample.rows.len / RANKED_ROWS).max(1))).collect();
     let counters = thinned.iter().map(|rows| Counter::new(rows, &groupings.sizes)).collect_vec();
-    let strength = |&(relation, pair): &(usize, (usize, usize))| {
-        scopes(groupings, pair, Detail::States)
-            .first()
-            .map_or(f64::MIN, |scope| dependence(&counters[relation].table(scope)))
+    let measure = |&(relation, pair): &Pair| {
+        let table = scopes(groupings, pair, Detail::States).first().map(|scope| counters[relation].table(scope));
+        ((relation, pair), table.as_ref().map(Dependence::of).unwrap_or_default())
     };
-    let ranked =
-        parallel::map(pairs.chunks(BLOCK), |some| some.iter().map(|pair| (strength(pair), *pair)).collect_vec());
-    ranked.into_iter().flatten().sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, pair)| pair).collect()
-}
-
-fn dependence(pair: &Table) -> f64 {
-    let (chi_square, freedom) = pair.chi_square();
-    (chi_square - freedom) / (2.0 * freedom + 1.0).sqrt()
+    let measured = parallel::map(pairs.chunks(BLOCK), |some| some.iter().map(measure).collect_vec());
+    measured.into_iter().flatten().sorted_by(|a, b| b.1.clarity.total_cmp(&a.1.clarity)).collect()
 }

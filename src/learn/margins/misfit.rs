@@ -117,7 +117,8 @@ fn excesses(counts: &Table, fitted: &[f64], slack: f64, groupings: &Groupings) -
     excesses
 }
 
-fn quantile(excesses: &mut [f64]) -> f64 {
+/// The value that nearly all stay below, or zero if there are none.
+pub fn quantile(excesses: &mut [f64]) -> f64 {
     let place = (HELD * excesses.len() as f64) as usize;
     if excesses.is_empty() { 0.0 } else { *excesses.select_nth_unstable_by(place, f64::total_cmp).1 }
 }

@@ -33,6 +33,9 @@ const STRONG: f64 = 0.25;
 /// A table shows ties and misfit only if `min_count` has left it this share of its rows.
 const NEARLY_ALL: f64 = 0.99;
 
+/// A large pair with a strong tie, and the part of the errors in guessing one of them that the other leaves.
+type Tie = ((usize, usize), f64);
+
 /// Collects the margins of one relation after another.
 pub struct Builder<'a> {
     variables: &'a [Variable],
@@ -47,8 +50,7 @@ pub struct Builder<'a> {
     counts: Vec<(usize, Margin)>,
     /// For each pair, whether the first determined the second in all relations so far.
     determines: HashMap<(usize, usize), bool>,
-    /// Large pairs with a strong tie.
-    strong: Vec<(usize, usize)>,
+    strong: Vec<Tie>,
     findings: Vec<Finding>,
 }
 
@@ -62,7 +64,7 @@ impl<'a> Builder<'a> {
         preserved: Vec<Vec<usize>>,
         factors: Vec<Vec<Table>>,
     ) -> Result<Self> {
-        let (mut countings, dropped) = choice::countings(variables, groupings, samples, &preserved)?;
+        let (mut countings, mut left_out) = choice::countings(variables, groupings, samples, &preserved)?;
         let mut first_probes = Vec::new();
         for ((counting, sample), factors) in countings.iter_mut().zip(samples).zip(factors) {
             if spec.min_count.is_some() {
@@ -72,9 +74,11 @@ impl<'a> Builder<'a> {
             counting.scopes.extend(misfit::probes(groupings, &sample.rows, &preserved, samples.len()));
             counting.factors = factors;
         }
-        let findings = Vec::from_iter((dropped > 0).then(|| Finding::new("", What::PairsLeftOut(dropped))));
+        let findings =
+            Vec::from_iter((!left_out.is_empty()).then(|| Finding::new("", What::PairsLeftOut(left_out.len()))));
         let mut margins = Margins::default();
         (margins.population, margins.preserved) = (spec.population, preserved);
+        margins.tie_left_out = misfit::quantile(&mut left_out).min(1.0);
         // A row with a count is many, whose squares are not known.
         let has_squares = |&relation: &usize| spec.weightings[relation].counts.is_none() && spec.min_count.is_none();
         for relation in (0..samples.len()).filter(has_squares) {
@@ -163,7 +167,7 @@ impl<'a> Builder<'a> {
             // The largest cell of a state has one row by chance alone.
             let left = rows - best.iter().map(|own| (own.2 - 1.0).max(0.0)).sum::<f64>();
             if is_enough && left < (1.0 - STRONG) * unexplained && pair.scope().cells() >= LARGE_PAIR {
-                self.strong.push((first, second));
+                self.strong.push(((first, second), left / unexplained));
             }
             if is_exact && sizes[to] > 1 && (sizes[to], to) < (sizes[from], from) {
                 look_ups.entry(from).or_default().push((to, best.iter().map(|own| own.1).collect()));
@@ -203,7 +207,7 @@ pub struct Sealed {
     /// By which each relation is reweighted.
     factors: Vec<Vec<Table>>,
     probes: Vec<Vec<Table>>,
-    strong: Vec<(usize, usize)>,
+    strong: Vec<Tie>,
     findings: Vec<Finding>,
 }
 
@@ -237,12 +241,13 @@ impl Sealed {
     }
 }
 
-/// The `strong` pairs that the graph does not join, by an edge of their own or a path of strong ones.
-fn lost_edges(model: &Model, strong: Vec<(usize, usize)>) -> Vec<Finding> {
+/// The `strong` pairs that the graph does not join, by an edge of their own or a path of stronger ones.
+fn lost_edges(model: &Model, strong: Vec<Tie>) -> Vec<Finding> {
     let mut joined = petgraph::unionfind::UnionFind::new(model.variables.len());
     let is_edge =
         |&(a, b): &(usize, usize)| model.tables[a].parents.contains(&b) || model.tables[b].parents.contains(&a);
-    let (edges, others): (Vec<_>, Vec<_>) = strong.into_iter().sorted().partition(is_edge);
+    let strongest_first = strong.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+    let (edges, others): (Vec<_>, Vec<_>) = strongest_first.map(|(pair, _)| pair).partition(is_edge);
     edges.into_iter().for_each(|(a, b)| _ = joined.union(a, b));
     let finding = |(a, b): (usize, usize)| {
         Finding::new(&model.variables[a].name, What::LostEdge(model.variables[b].name.clone()))

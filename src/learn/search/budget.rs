@@ -5,18 +5,17 @@ use crate::network::elimination::Order;
 use crate::network::graph::{Graph, Parents};
 use itertools::Itertools;
 
-/// The cells that eliminating all variables may form: the first of these, and more for each variable
-/// and for a pair of its size, up to the second.
-const CELLS: (f64, f64) = ((1 << 18) as f64, (1 << 21) as f64);
-const CELLS_PER_VARIABLE: f64 = 16_384.0;
-/// More come on top for each state, so that a variable with very many can still have neighbours.
+/// The cells that eliminating all variables may form, and more for each state of any variable,
+/// so that one with very many states can still have neighbours.
+const CELLS: f64 = (1 << 21) as f64;
 const CELLS_PER_STATE: f64 = 256.0;
 const MOST_CELLS: f64 = (1 << 23) as f64;
 /// Once a dense part of the graph has used that up, the rest may still take edges that each cost
 /// this part of it, until it is spent twice.
 const CHEAP_EDGE: f64 = 1.0 / 256.0;
-/// Seeking a new order is costly. It may fail so often, and this much more often for each edge that fits.
-const PATIENCE: f64 = 64.0;
+/// Seeking a new order costs more with more variables. It may fail so many times divided by their
+/// number, and this much more often for each edge that fits.
+const PATIENCE: f64 = 30_000.0;
 const PATIENCE_PER_EDGE: f64 = 0.125;
 
 #[derive(Clone)]
@@ -33,12 +32,16 @@ pub struct Budget<'a> {
 impl<'a> Budget<'a> {
     /// What the `required` edges cost comes on top.
     pub fn new(sizes: &'a [usize], required: &Parents) -> Self {
-        let mut budget = Self { sizes, cells: 0.0, spent: 0.0, patience: PATIENCE, order: (0..sizes.len()).collect() };
+        let mut budget = Self {
+            sizes,
+            cells: 0.0,
+            spent: 0.0,
+            patience: PATIENCE / sizes.len() as f64,
+            order: (0..sizes.len()).collect(),
+        };
         let least = budget.cheapest(required);
         let states: usize = sizes.iter().sum();
-        let of_variables: f64 = sizes.iter().map(|&size| CELLS_PER_VARIABLE + (size as f64).powi(2)).sum();
-        budget.cells =
-            least.total + ((CELLS.0 + of_variables).min(CELLS.1) + CELLS_PER_STATE * states as f64).min(MOST_CELLS);
+        budget.cells = least.total + (CELLS + CELLS_PER_STATE * states as f64).min(MOST_CELLS);
         budget.order = least.variables;
         budget
     }

@@ -17,9 +17,11 @@ const TRIED: usize = 2;
 const RECONSIDERED: usize = 10;
 /// A round makes the moves that gain at least this part of what its best one does, so that weak
 /// edges do not use up the budget.
-const ROUND_SHARE: f64 = 0.5;
-/// A variable gets no more parents once so many of its moves were not affordable.
-const REFUSALS: usize = 4;
+const ROUND_SHARE: f64 = 0.75;
+/// The variables share so many moves that turn out not to be affordable, and each has at least a
+/// few. One that has used up its own gets no more parents.
+const REFUSALS: usize = 8_000;
+const FEWEST_REFUSALS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Change {
@@ -52,7 +54,11 @@ pub fn climb(scorer: &Scorer, budget: &mut Budget, mut parents: Parents, pace: P
         let (mut is_changed, mut ancestors) = (vec![false; count], Graph::new(&parents).ancestors());
         let moves = parallel::map(0..count, |child| {
             let is_open = |step: Move| {
-                let is_wanted = if step.0 == Change::Add { refusals[child] < REFUSALS } else { !only_adds };
+                let is_wanted = if step.0 == Change::Add {
+                    refusals[child] < (REFUSALS / count).max(FEWEST_REFUSALS)
+                } else {
+                    !only_adds
+                };
                 is_wanted && !unaffordable.contains(&step)
             };
             gainful_moves(scorer, &parents, &ancestors, (child, &additions[child]), is_open)

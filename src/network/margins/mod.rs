@@ -41,6 +41,8 @@ pub struct Margins {
     pub look_ups: Vec<(usize, usize)>,
     /// The sets of more than two variables that have a margin.
     pub preserved: Vec<Vec<usize>>,
+    /// The squared correlation that nearly all pairs without a margin stay below.
+    pub tie_left_out: f64,
     pub across: Across,
 }
 
@@ -213,6 +215,7 @@ impl Margins {
         let is_sound = self.index.iter().all(is_entry)
             && self.relations.len() == relations
             && self.relations.iter().all(is_fit)
+            && (0.0..=1.0).contains(&self.tie_left_out)
             && self.population.is_none_or(|relation| relation < relations)
             && self.look_ups.iter().all(|(from, to)| from != to)
             && self.preserved.iter().all(|own| own.is_sorted_by(|a, b| a < b))

@@ -207,7 +207,7 @@ struct LargeShards {
 impl LargeShards {
     fn install() -> Self {
         type Hook = unsafe extern "C-unwind" fn(*mut pg_sys::PlannerInfo, Oid, bool, *mut pg_sys::RelOptInfo);
-        // SAFETY: a backend has one thread, and the hook is put back.
+        // SAFETY: only the backend's own thread plans, and the hook is put back.
         let before = unsafe { (&raw mut pg_sys::get_relation_info_hook).replace(Some(enlarge)) };
         let is_outermost = !before.is_some_and(|hook| std::ptr::fn_addr_eq(hook, enlarge as Hook));
         if is_outermost {
