@@ -7,10 +7,11 @@ use super::table::Scope;
 use crate::{interrupt, parallel};
 use itertools::Itertools;
 
-/// So many rows are hashed at a time, and hashes are sorted in so many ranges.
+/// So many rows are hashed at a time, and about so many sorted.
 const HASHED_ROWS: usize = 1 << 16;
-const RANGES: usize = 256;
+const SORTED_ROWS: usize = 1 << 21;
 
+#[derive(Clone)]
 pub struct Rows {
     pub len: usize,
     /// For each variable of the model, its states if the relation holds it.
@@ -60,26 +61,27 @@ impl Rows {
             }
             hashes.iter_mut().for_each(|hash| *hash = scramble(*hash));
         });
-        // The rows are dealt into ranges of hashes, each of which is sorted by itself.
-        let range = |hash: u64| (hash >> (64 - RANGES.ilog2())) as usize;
-        let mut starts = vec![0; RANGES + 1];
-        hashes.iter().for_each(|&hash| starts[range(hash) + 1] += 1);
-        (0..RANGES).for_each(|own| starts[own + 1] += starts[own]);
-        let (mut dealt, mut next) = (vec![0; self.len], starts.clone());
-        for (row, &hash) in (0..).zip(&hashes) {
-            dealt[next[range(hash)]] = row;
-            next[range(hash)] += 1;
-        }
-        let chosen = parallel::map(starts.windows(2), |ends| {
+        // One range of hashes at a time, to bound the memory.
+        let slices = self.len.div_ceil(SORTED_ROWS) as u64;
+        let (mut chosen, mut skipped) = (Vec::with_capacity(self.len.div_ceil(step)), 0);
+        for slice in 0..slices {
             interrupt::check();
-            let mut keys = dealt[ends[0]..ends[1]].iter().map(|&row: &u32| (hashes[row as usize], row)).collect_vec();
-            keys.sort_unstable_by_key(|(hash, _)| *hash);
-            for run in keys.chunk_by_mut(|a, b| a.0 == b.0).take_while(|_| self.masses.is_some()) {
-                run.sort_unstable_by_key(|&(_, row)| self.mass(row as usize).to_bits());
+            // A key is the upper half of a row's hash, and then its number.
+            let keys = (0..).zip(&hashes).map(|(row, &hash)| hash >> 32 << 32 | row);
+            let mut keys = keys.filter(|key| ((key >> 32) * slices) >> 32 == slice).collect_vec();
+            keys.sort_unstable();
+            for run in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+                if skipped < run.len() {
+                    interrupt::check();
+                    run.sort_unstable_by_key(|&key| {
+                        (hashes[key as u32 as usize], self.mass(key as u32 as usize).to_bits())
+                    });
+                    chosen.extend(run[skipped..].iter().step_by(step).map(|&key| key as u32));
+                }
+                skipped = (skipped + step - run.len() % step) % step;
             }
-            keys.iter().skip(ends[0].next_multiple_of(step) - ends[0]).step_by(step).map(|key| key.1).collect_vec()
-        });
-        chosen.concat()
+        }
+        chosen
     }
 
     /// One row in `step`. The choice depends on what the rows hold and not on their order.

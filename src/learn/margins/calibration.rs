@@ -62,10 +62,12 @@ fn choose(network: &Network, position: usize, all: &Rows, factors: &[Table]) -> 
     if targets.is_empty() || affordable < ROWS.0.min(all.len) {
         return None;
     }
-    let masses = if factors.is_empty() { all.masses.clone() } else { Some(reweighted(all, factors)) };
-    let rows = Rows { len: all.len, columns: all.columns[..sizes.len()].to_vec(), masses };
-    let step = rows.len.div_ceil(affordable.min(ROWS.1));
-    Some((position, targets, if step > 1 { rows.thinned(step) } else { rows }))
+    let step = all.len.div_ceil(affordable.min(ROWS.1));
+    let mut rows = if step > 1 { all.thinned(step) } else { all.clone() };
+    if !factors.is_empty() {
+        rows.masses = Some(reweighted(&rows, factors));
+    }
+    Some((position, targets, rows))
 }
 
 /// What the answers about all variables of one relation share.
