@@ -336,7 +336,7 @@ def cost(run: Run) -> None:
         "Cost",
         "The first question of a connection is a share by one column, and includes loading the"
         " library. The median of five is shown, and of the same questions when asked again.",
-        ["Table", "Rows", "Variables", "Model, MB", "Learning, s", "First, ms", "Again, ms"],
+        ["Table", "Rows", "Variables", "Model, MB", "First, ms", "Again, ms"],
     )
     for name, subject, questions in subjects(run):
         times = []
@@ -347,7 +347,6 @@ def cost(run: Run) -> None:
         size = run.db.value("SELECT size FROM lrbn_models WHERE model = %s", subject.name)
         table.row(
             *(name, len(subject.rows), len(subject.columns), size / 1e6),
-            subject.learning_seconds,
             *([median(own) for own in zip(*times, strict=True)] or [None, None]),
         )
 

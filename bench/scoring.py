@@ -263,9 +263,9 @@ def sample(run: Run) -> None:
 def impute(run: Run) -> None:
     table = Table(
         "Imputing a column",
-        "Microseconds for each row of alarm. The allowance is three times `lrbn_prob`, plus"
-        " `jsonb_build_object` of one column without its scan.",
-        ["Evidence", "`lrbn_prob`", "JSON", "`lrbn_impute`", "Share of the allowance"],
+        "Microseconds for each row of alarm. JSON is `jsonb_build_object` of one column, without"
+        " its scan.",
+        ["Evidence", "`lrbn_prob`", "JSON", "`lrbn_impute`"],
     )
     for width in (3, 8):
         target, evidence = load_alarm(run.db, width)
@@ -273,7 +273,7 @@ def impute(run: Run) -> None:
         scan = microseconds(run.db, identifier(evidence[0]))
         built = microseconds(run.db, json_object(evidence[:1])) - scan
         drawn = microseconds(run.db, f"lrbn_impute('alarm', ARRAY[{literal(target)}], t)")
-        table.row(f"{width} columns", asked, built, drawn, drawn / (3 * asked + built))
+        table.row(f"{width} columns", asked, built, drawn)
 
 
 def estimate(run: Run) -> None:

@@ -12,7 +12,6 @@ import psycopg
 
 from bench import datasets, shop
 from bench.database import Database, Options, literal
-from bench.harness import seconds
 from bench.questions import DATE, Column, Floats
 
 
@@ -60,7 +59,7 @@ class Subject:
         if source.weight and source.weight not in rows:
             raise SystemExit(f"there is no column {source.weight} to take weights from")
         db.load(name, rows)
-        self.learning_seconds = seconds(db.learn, name, [name], source.options(name), repeats=1)
+        db.learn(name, [name], source.options(name))
 
         weights = rows[source.weight].to_numpy(float) if source.weight else np.ones(len(rows))
         self.rows = rows[weights > 0]
