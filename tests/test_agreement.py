@@ -327,7 +327,7 @@ def test_check_names_a_strong_edge_that_a_limit_removed(db):
 
 
 def test_check_names_the_direct_ties_of_a_chain_that_lost_its_edges(db):
-    # b copies a, and c copies b, so a and c are tied only through b.
+    # z copies x, and y copies z, so x and y are tied only through z.
     copy = "CASE WHEN random() < 0.8 THEN {} ELSE 'k' || floor(random() * 2500) END"
     generate(
         db,

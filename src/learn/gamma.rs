@@ -1,4 +1,4 @@
-//! Logarithms of the gamma function, many at a time. Scores spend most of their time here.
+//! Logarithms of the gamma function, many at a time.
 
 use crate::data::kernels::kernel;
 use foldhash::HashMap;

@@ -100,6 +100,7 @@ impl Logit {
                 used.iter_mut()
                     .zip(&factors[first..])
                     .for_each(|(own, &factor)| *own = (factor as f32).max(LEAST_FACTOR));
+                // They are zero already, unless an earlier plane has used them.
                 unused.iter_mut().take(first).for_each(|own| *own = 0.0);
             }
             by_lanes!(lanes, multiply(plane, &self.scales, groups, vectors.get(), &mut totals));

@@ -1,4 +1,5 @@
-//! The paper's search: add, delete or reverse the edge that gains most, until none gains.
+//! The climb: add, delete or reverse the edges that gain most, until none gains. One move at a time,
+//! it is the paper's search.
 
 use super::budget::Budget;
 use super::scorer::{GAIN, Scorer, with, without};

@@ -3,8 +3,8 @@
 //! Under an order, each variable takes its best parents among those before it. A move puts one
 //! variable at its best place. This escapes the traps that the LR-learnable constraint sets for a
 //! greedy search. The search then *shakes* its local optimum, by reversing a few edges and moving
-//! variables again. Its budget is a number of families scored, so neither the machine nor the way
-//! of counting changes the result.
+//! variables again. Its budget is in families scored and their cells, so neither the machine nor
+//! the way of counting changes the result.
 
 use super::choices::{Choice, Choices, Effort, Relative};
 use super::scorer::{GAIN, Scorer};

@@ -59,8 +59,9 @@ impl<'a, 'b> Scorer<'a, 'b> {
         self.counts.sizes.len()
     }
 
-    /// The variables that may be worth adding to the parents of `child`: its strongest, and those
-    /// within two edges of it in the `graph`, which may matter only given the others.
+    /// The variables that may be worth adding to the parents of `child`: its strongest, and some
+    /// that may matter only given others. Those are the parents and the very strongest of its parents
+    /// in the `graph`, and the other parents of its children.
     pub fn candidates(&self, child: usize, graph: &Parents) -> impl Iterator<Item = usize> + use<> {
         let Some(strongest) = self.strongest else { return (0..graph.len()).collect_vec().into_iter() };
         let families = graph.iter().filter(|parents| parents.contains(&child));
